@@ -1,0 +1,47 @@
+"""Kernel Linear Representation for SAR image chips.
+
+Data flows one way: files → `chips` → `features` → `classifier` → `recognition` → `reports`.
+Public names load on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pyklr.errors import ChipError, ModelError, PyklrError
+
+if TYPE_CHECKING:
+    from pyklr.chips import read_chip
+    from pyklr.classifier.estimator import KLRClassifier
+    from pyklr.classifier.tuning import KLRClassifierCV
+    from pyklr.features.transformer import ChipFeatures
+    from pyklr.recognition.recognizer import Recognizer
+
+__version__ = "0.1.0"
+__all__ = [
+    "ChipError",
+    "ChipFeatures",
+    "KLRClassifier",
+    "KLRClassifierCV",
+    "ModelError",
+    "PyklrError",
+    "Recognizer",
+    "read_chip",
+]
+
+_HOMES = {
+    "ChipFeatures": "pyklr.features.transformer",
+    "KLRClassifier": "pyklr.classifier.estimator",
+    "KLRClassifierCV": "pyklr.classifier.tuning",
+    "Recognizer": "pyklr.recognition.recognizer",
+    "read_chip": "pyklr.chips",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pyklr' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""What pyklr takes from the machine: threads, memory and files."""

@@ -1,0 +1,103 @@
+"""The one scheduler: blocks of work, handed to plain threads that run without the GIL.
+
+All callers share one pool and work alongside it, so concurrent and nested calls do not multiply
+threads. There is no OpenMP, which hangs after `fork`.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+from pyklr.errors import PyklrError
+from pyklr.runtime.blas import blas_threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_thread = threading.local()
+
+
+def resolve_jobs(n_jobs: int | None) -> int:
+    """The number of threads that `n_jobs` means here: -1 is every usable core, -2 all but one."""
+    if n_jobs == 0:
+        raise PyklrError("n_jobs must not be 0: use 1 for one thread or -1 for every core")
+    if n_jobs is None or n_jobs == 1 or getattr(_thread, "busy", False):
+        return 1
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    cores = _usable_cores(affinity)
+    if n_jobs > 0:
+        return min(n_jobs, cores)
+    # joblib and Dask tell each worker process its share of the cores through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdigit():
+        cores = min(cores, int(share))
+    return max(cores + 1 + n_jobs, 1)
+
+
+def split(n_rows: int, most: int, n_jobs: int | None = 1, least: int = 1) -> list[slice]:
+    """Even blocks of at most `most` rows: a whole number a thread, if each gets `least` rows."""
+    count = -(-n_rows // most)
+    if n_rows >= 2 * least:
+        threads = resolve_jobs(n_jobs)
+        count = max(count, min(-(-count // threads) * threads, n_rows // least))
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def thread_map(
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
+    """`work` on every item, with BLAS on one thread. Ctrl-C or an error stops between items."""
+    if getattr(_thread, "busy", False):
+        return [work(item) for item in items]
+    results: dict[int, Result] = {}
+    waiting = list(reversed(range(len(items))))
+
+    def drain() -> None:
+        _thread.busy = True
+        try:
+            while (index := _take(waiting)) is not None:
+                results[index] = work(items[index])
+        finally:
+            _thread.busy = False
+            waiting.clear()
+
+    threads = min(resolve_jobs(n_jobs), len(items)) if len(items) > 1 else 1
+    with blas_threads(1):
+        helpers = [
+            _pool(resolve_jobs(os.cpu_count()) - 1).submit(drain) for _ in range(threads - 1)
+        ]
+        try:
+            drain()
+        finally:
+            helpers = [helper for helper in helpers if not helper.cancel()]
+            wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return [results[index] for index in range(len(items))]
+
+
+def _take(waiting: list[int]) -> int | None:
+    try:
+        return waiting.pop()
+    except IndexError:
+        return None
+
+
+@cache
+def _usable_cores(affinity: int) -> int:
+    """Cores within the affinity mask and the container's quota, read again if the mask changes."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, thread_name_prefix="pyklr")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
