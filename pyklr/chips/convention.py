@@ -1,0 +1,50 @@
+"""What the pixels of a picture or an array mean, and which way its shadows fall."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyklr.errors import PyklrError
+
+PIXELS = ("magnitude", "power", "decibel")
+SHADOWS = ("up", "right", "down", "left")  # The index counts quarter turns anticlockwise to "up".
+
+
+@dataclass(frozen=True)
+class Convention:
+    """How to read chips that do not describe themselves. The defaults are MSTAR's."""
+
+    pixels: str = "magnitude"
+    shadow: str = "up"
+
+    def __post_init__(self) -> None:
+        for name, value, choices in (
+            ("pixels", self.pixels, PIXELS),
+            ("shadow", self.shadow, SHADOWS),
+        ):
+            if value not in choices:
+                raise PyklrError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+    def to_standard(self, array: np.ndarray) -> np.ndarray:
+        """Magnitude with the shadow upward, on the last two axes. Copies only if values change."""
+        return self.to_magnitude(self.turn(array))
+
+    def turn(self, array: np.ndarray) -> np.ndarray:
+        """A view with the shadow upward. It is a rotation, so no vehicle is mirrored."""
+        turns = SHADOWS.index(self.shadow)
+        return np.rot90(array, turns, axes=(-2, -1)) if turns else array
+
+    def to_magnitude(self, array: np.ndarray) -> np.ndarray:
+        """Magnitudes of the pixels. Complex pixels are amplitudes whatever was declared."""
+        if array.dtype.kind == "c":
+            return np.abs(array)
+        if self.pixels == "magnitude":
+            return array
+        values = array.astype(np.result_type(array.dtype, np.float32))
+        if self.pixels == "power":
+            # Subtracting a noise floor leaves some powers below zero. -inf must stay non-finite.
+            values[np.isneginf(values)] = np.nan
+            return np.sqrt(np.maximum(values, 0, out=values), out=values)
+        values /= 20
+        with np.errstate(over="ignore"):
+            return np.power(10, values, out=values)
