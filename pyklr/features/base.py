@@ -1,0 +1,74 @@
+"""What every recipe shares: checking crops, and working through them block by block."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from pyklr.errors import ChipError
+from pyklr.runtime.threads import split, thread_map
+
+# Peaks in this range leave room in float32 for sums of squares.
+_SAFE_PEAKS = (2.0**-30, 2.0**30)
+
+
+class Recipe(ABC):
+    """A fixed way to turn centre crops into features, with the γ and λ that suit them."""
+
+    name: str
+    size: int
+    version: int  # goes up whenever the features change, because model files record it
+    window: int
+    n_features: int
+    gamma: float
+    lam: float
+    block: int  # chips worked on at once, so that their temporaries stay in cache
+
+    def extract(self, crops: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
+        """Features of (m, window, window) crops: (m, n_features) float32, zeros if blank."""
+        return self._by_blocks(self._features, crops, n_jobs)
+
+    def training_views(self, crops: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
+        """Features to train on, (views, m, n_features). View 0 is `extract(crops)`."""
+        return self.extract(crops, n_jobs)[None]
+
+    @abstractmethod
+    def _features(self, pixels: np.ndarray) -> np.ndarray:
+        """Features of one block of finite float32 crops, which it must not change."""
+
+    def _by_blocks(
+        self, features: Callable[[np.ndarray], np.ndarray], crops: np.ndarray, n_jobs: int | None
+    ) -> np.ndarray:
+        crops = np.asarray(crops)
+        if crops.shape[1:] != (self.window, self.window) or crops.dtype.kind not in "buif":
+            raise ChipError(
+                f"the {self.name} features need real crops of shape (chips, {self.window}, "
+                f"{self.window}), not {crops.dtype} of shape {crops.shape}"
+            )
+        out = np.empty((len(crops), self.n_features), np.float32)
+
+        def fill(rows: slice) -> None:
+            out[rows] = features(_as_float32(crops[rows], rows.start))
+
+        thread_map(fill, split(len(crops), self.block, n_jobs, self.block // 2), n_jobs)
+        return out
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Each row at unit length. A row of zeros stays so."""
+    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
+    return rows / np.where(lengths > 0, lengths, 1)
+
+
+def _as_float32(crops: np.ndarray, first: int) -> np.ndarray:
+    """Contiguous float32 pixels. A chip whose gain would overflow or underflow is rescaled."""
+    if crops.dtype.kind != "f":
+        return crops.astype(np.float32, order="C")
+    crops = np.ascontiguousarray(crops, np.promote_types(crops.dtype, np.float32))
+    peaks = np.maximum(crops.max(axis=(1, 2)), -crops.min(axis=(1, 2)))
+    if not (_SAFE_PEAKS[0] < peaks.min() and peaks.max() < _SAFE_PEAKS[1]):
+        finite = np.isfinite(peaks)
+        if not finite.all():
+            raise ChipError(f"chip {first + finite.argmin()} has pixels that are NaN or infinite")
+        crops = crops / np.where(peaks > 0, peaks, 1)[:, None, None]
+    return crops.astype(np.float32, copy=False)
