@@ -1,0 +1,74 @@
+"""A chip, and what is known about it."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pyklr.errors import ChipError
+
+
+@dataclass(frozen=True, eq=False)
+class Chip:
+    """A 2-D float32 magnitude image with the shadow upward. Angles are in degrees."""
+
+    image: np.ndarray
+    label: str | None = None
+    serial: str | None = None
+    azimuth: float | None = None
+    depression: float | None = None
+    scene: int | None = None
+
+
+class Facts(NamedTuple):
+    """What one source (a manifest, a header or the folders) says about a chip."""
+
+    label: str | None = None
+    serial: str | None = None
+    azimuth: float | None = None
+    depression: float | None = None
+    scene: int | None = None
+
+    def over(self, other: "Facts") -> "Facts":
+        """These facts, with the gaps filled from `other`."""
+        if self is UNKNOWN:
+            return other
+        return Facts._make([b if a is None else a for a, b in zip(self, other, strict=True)])
+
+
+UNKNOWN = Facts()
+NO_LABEL = ""  # A source's way to say that the folder's name is not this chip's class.
+ARTICULATED = 0  # A header's way to say "not scene 1": it does not tell scene 2 from scene 3.
+
+_NOT_A_NUMBER = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
+
+
+def parse_number(text: str, what: str) -> float | None:
+    """A number as people write angles, such as `17`, `17,5` or `17 deg`; None for a blank."""
+    plain = text.strip().lower()
+    if plain in _NOT_A_NUMBER:
+        return None
+    for unit in ("degrees", "deg", "°"):
+        plain = plain.removesuffix(unit)
+    try:
+        number = float(plain.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ChipError(f"the {what} {text!r} is not a number")
+    return number
+
+
+def parse_facts(label: str, serial: str, azimuth: str, depression: str, scene: str) -> Facts:
+    """Facts from the cells of a table. Labels and serials stay as typed."""
+    number = parse_number(scene.lower().removeprefix("scene"), "scene")
+    if number is not None and not number.is_integer():
+        raise ChipError(f"the scene {scene!r} is not a whole number")
+    return Facts(
+        label or None,
+        serial or None,
+        parse_number(azimuth, "azimuth"),
+        parse_number(depression, "depression"),
+        None if number is None else int(number),
+    )

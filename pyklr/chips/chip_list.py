@@ -1,0 +1,65 @@
+"""The chips that a command was given."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, repeat
+
+from pyklr.chips.chip import UNKNOWN, Facts
+from pyklr.chips.names import printable
+from pyklr.chips.stacks import split_stack
+from pyklr.chips.storage import split_archive
+
+
+@dataclass(repr=False)
+class ChipList:
+    """Chips by name, in a stable order. A slice carries only its own chips, so it pickles small."""
+
+    paths: list[str]
+    folder: str  # The working directory that relative paths were given in.
+    listed: list[Facts] | None = None  # What manifests say about each chip.
+    skipped: Counter[str] = field(default_factory=Counter)  # What was passed over, by reason.
+    other_inputs: list[str] = field(default_factory=list)  # Manifests, previews, unselected chips.
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __repr__(self) -> str:
+        return f"<ChipList of {len(self)} chips>"
+
+    def __getitem__(self, rows: slice) -> "ChipList":
+        if not isinstance(rows, slice):
+            raise TypeError("a ChipList takes slices: use .names for the name of one chip")
+        return ChipList(self.paths[rows], self.folder, self.listed and self.listed[rows])
+
+    def take(self, rows: Sequence[int]) -> "ChipList":
+        """The chips at these positions."""
+        listed = self.listed and [self.listed[row] for row in rows]
+        return ChipList([self.paths[row] for row in rows], self.folder, listed)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Unique text for each chip, which `read_chip` accepts."""
+        if all(map(str.isascii, self.paths)):
+            return self.paths
+        return [printable(path) for path in self.paths]
+
+    def entries(self) -> Iterable[tuple[str, Facts]]:
+        """Each chip's absolute path, and what a manifest says about it."""
+        return zip(self._absolute(self.paths), self.listed or repeat(UNKNOWN), strict=False)
+
+    def files(self) -> list[str]:
+        """The absolute path of every input on disk, so that no output overwrites one."""
+        files = self._absolute(chain(self.other_inputs, self.paths))
+        files = [entry[0] if f[-1] == "]" and (entry := split_stack(f)) else f for f in files]
+        return list(dict.fromkeys(split_archive(f)[0] if ".zip" in f.lower() else f for f in files))
+
+    def _absolute(self, paths: Iterable[str]) -> list[str]:
+        if os.name == "nt":
+            return [os.path.join(self.folder, path) for path in paths]
+        prefix = os.path.join(
+            self.folder, ""
+        )  # Joining each one would take longer than listing it.
+        return [path if path.startswith("/") else prefix + path for path in paths]

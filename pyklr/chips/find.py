@@ -1,0 +1,81 @@
+"""From the paths that a user gives to one list of chips."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from pyklr.chips.chip import NO_LABEL, UNKNOWN, Facts
+from pyklr.chips.chip_list import ChipList
+from pyklr.chips.manifest import is_manifest, read_manifest
+from pyklr.chips.names import PICTURES, extension, from_printable, printable
+from pyklr.chips.selection import Selection
+from pyklr.chips.walk import Walker
+from pyklr.errors import ChipError
+
+Location = str | os.PathLike[str]
+
+
+def find_chips(
+    data: Location | Sequence[Location],
+    selection: Selection = Selection(),  # noqa: B008
+) -> ChipList:
+    """The chips in files, folders, zip archives, stacks and manifests, each of them once.
+
+    A missing or damaged file is listed too, and reading it gives the cause. Only a manifest that
+    cannot be understood raises ChipError.
+    """
+    given = [data] if isinstance(data, str | os.PathLike) else data
+    sources = [from_printable(os.fsdecode(source)) for source in given]
+    if "" in sources:
+        raise ChipError("an empty path names no file or folder")
+    walker = Walker()
+    manifests = dict.fromkeys(filter(is_manifest, sources))
+    chips = ChipList([], os.getcwd(), skipped=walker.skipped)
+    if len(sources) == 1 and not manifests:
+        chips.paths = walker.expand(sources[0])  # One walk names nothing twice.
+    else:
+        _merge(_entries(sources, manifests, walker), chips)
+    chips.other_inputs = [*manifests, *walker.previews]
+    return selection.apply(chips) if selection else chips
+
+
+def _entries(
+    sources: list[str], manifests: dict[str, None], walker: Walker
+) -> Iterator[tuple[str, Facts]]:
+    for source in sources:
+        if source not in manifests:
+            yield from ((path, UNKNOWN) for path in walker.expand(source))
+            continue
+        for name, facts in read_manifest(source):
+            ending = extension(name)
+            if ending in PICTURES or ending.isdigit():
+                yield name, facts
+            else:
+                yield from ((path, facts) for path in walker.expand(name))
+
+
+def _merge(entries: Iterator[tuple[str, Facts]], chips: ChipList) -> None:
+    """Add each chip under its first name, with all that manifests say about it."""
+    listed: list[Facts] = []
+    by_real_folder: dict[str, dict[str, int]] = {}
+
+    @cache
+    def rows_in(folder: str) -> dict[str, int]:
+        return by_real_folder.setdefault(os.path.realpath(folder or "."), {})
+
+    for path, facts in entries:
+        folder, name = os.path.split(path)
+        row = rows_in(folder).setdefault(name, len(listed))
+        if row == len(listed):
+            chips.paths.append(path)
+            listed.append(facts)
+            continue
+        chips.skipped["repeated chips"] += 1
+        for field, first, second in zip(Facts._fields, listed[row], facts, strict=True):
+            if first != second and not {first, second} & {None, NO_LABEL}:
+                raise ChipError(
+                    f"{printable(path)}: it is listed with the {field} {first!r} and with {second!r}"
+                )
+        listed[row] = facts.over(listed[row]) if facts.label else listed[row].over(facts)
+    if any(facts is not UNKNOWN for facts in listed):
+        chips.listed = listed

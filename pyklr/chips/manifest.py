@@ -1,0 +1,106 @@
+"""Manifests: tables with a `path` column, as people type them and spreadsheets save them."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from pyklr.chips.chip import NO_LABEL, Facts, parse_facts
+from pyklr.chips.names import extension, printable
+from pyklr.chips.storage import cause_of, read_start, read_whole
+from pyklr.errors import ChipError
+
+_COLUMNS = ("path", *Facts._fields)
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 50
+_UNIT = re.compile(r"[\s_]*[(\[]?(degrees|deg|°)[)\]]?$")
+
+
+def is_manifest(path: str) -> bool:
+    """Whether a file that the user named is a manifest. A `.txt` file may be anything."""
+    ending = extension(path)
+    if ending == "txt" and os.path.isfile(path) and os.access(path, os.R_OK):
+        return b"path" in read_start(path, 4096)[0].lower().replace(b"\0", b"")
+    return ending in ("csv", "tsv") and not os.path.isdir(path)
+
+
+def read_manifest(path: str) -> list[tuple[str, Facts]]:
+    """Each row's path, joined to the manifest's folder, and its facts."""
+    try:
+        rows = list(_parse(read_whole(path).decode("utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise ChipError(
+            f"{printable(path)}: the manifest is not UTF-8 text: save it as CSV UTF-8"
+        ) from error
+    except Exception as error:
+        raise ChipError(f"{printable(path)}: {cause_of(error)}") from error
+    labels = {facts.label for _, facts in rows} - {None}
+    folder = os.path.dirname(path)
+    for row, (name, facts) in enumerate(rows):
+        name = os.path.join(folder, name)
+        # Beside rows that have labels, a blank must not make a class of a folder like images/.
+        if labels and not facts.label and os.path.basename(os.path.dirname(name)) not in labels:
+            facts = facts._replace(label=NO_LABEL)
+        rows[row] = name, facts
+    return rows
+
+
+def _parse(text: str) -> Iterator[tuple[str, Facts]]:
+    lines = io.StringIO(text, newline="")
+    skip, delimiter, header = _find_header(list(islice(lines, _TITLE_LINES)))
+    for name in _COLUMNS:
+        if header.count(name) > 1:
+            raise ChipError(f"the manifest has two columns named {name}")
+    places = [header.index(name) if name in header else len(header) for name in _COLUMNS]
+    lines.seek(0)
+    reader = csv.reader(
+        islice(lines, skip, None), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    shared: dict[tuple[str, ...], Facts] = {}
+    line = skip + 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(header) :]):
+                raise ChipError(
+                    f"the row has more cells than the header: quote any that holds {delimiter!r}"
+                )
+            cells += [""] * (len(header) + 1 - len(cells))
+            name, *said = (cells[place] for place in places)
+            # Joined manifests repeat their header.
+            if any(cells) and name.lower() != "path":
+                if not name or "\0" in name:
+                    raise ChipError("the row has no valid path")
+                key = tuple(said)
+                facts = shared.get(key) or shared.setdefault(key, parse_facts(*said))
+                yield _tidy(name), facts
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise ChipError(f"line {line}: the quotes or cells are malformed ({error})") from error
+    except ChipError as error:
+        raise ChipError(f"line {line}: {error}") from error
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """The lines up to and with the header, its delimiter, and its names in plain form."""
+    if not any(line.strip() for line in lines):
+        raise ChipError("the manifest is empty")
+    for count, line in enumerate(lines, 1):
+        headers = {delimiter: _names(line, delimiter) for delimiter in _DELIMITERS}
+        fitting = [delimiter for delimiter, names in headers.items() if "path" in names]
+        if fitting:
+            delimiter = max(fitting, key=lambda delimiter: len(headers[delimiter]))
+            return count, delimiter, headers[delimiter]
+    raise ChipError("the manifest needs a header row with a column named path")
+
+
+def _names(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    names = [_UNIT.sub("", cell.strip().lower()) for cell in cells]
+    return [name[:-1] if name[:-1] in _COLUMNS and name[-1] == "s" else name for name in names]
+
+
+def _tidy(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")

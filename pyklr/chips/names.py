@@ -1,0 +1,39 @@
+"""What a file's name says that it is, and names as text that can be written anywhere."""
+
+import os
+import re
+
+PICTURES = frozenset({"png", "jpg", "jpeg", "tif", "tiff", "bmp", "pgm"})
+PRODUCTS = frozenset({"mat", "nitf", "ntf", "nsf", "sicd"})
+STACKS = frozenset({"npy", "npz"})
+ARCHIVE = "zip"
+
+_SCENE = re.compile(r"h[a-z]\d{5}", re.IGNORECASE)
+_ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
+
+
+def extension(name: str) -> str:
+    """The text after the last dot, in lower case."""
+    _, dot, ending = name.rpartition(".")
+    return ending.lower() if dot else ""
+
+
+def is_raw(name: str, ending: str) -> bool:
+    """Whether the name is that of radar data: `HB03787.000`, a scene's `HB06158`, `a.nitf`."""
+    if ending.isdigit():
+        return len(ending) in (3, 4)
+    return ending in PRODUCTS or _SCENE.fullmatch(name) is not None
+
+
+def printable(name: str) -> str:
+    r"""The name with each byte that is not UTF-8 spelled out, as in `caf\xe9.png`."""
+    if name.isascii():
+        return name
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def from_printable(name: str) -> str:
+    """The path that `printable` made this name from."""
+    if "\\x" not in name or os.name == "nt" or os.path.lexists(name):
+        return name
+    return os.fsdecode(_ESCAPED_BYTE.sub(lambda byte: bytes([int(byte[1], 16)]), os.fsencode(name)))

@@ -1,0 +1,76 @@
+"""AFRL's SAMPLE set. Its images are the transposes of their MSTAR sources."""
+
+import os
+import re
+from io import BytesIO
+from pathlib import PurePath
+
+import numpy as np
+
+from pyklr.chips.chip import UNKNOWN, Facts
+from pyklr.chips.limits import check_shape
+from pyklr.errors import ChipError
+
+_NAME = re.compile(
+    r"([a-z0-9-]+)_(?:real|synth)_\w+?_elevDeg_(\d+)_azCenter_(\d+)_(\d+)_serial_([\w-]+)\.\w+",
+    re.IGNORECASE | re.ASCII,
+)
+_SCALE = re.compile(r"(?<![a-z])(decibel|qpm)(?![a-z])")
+_VARIABLES = ("complex_img", "azimuth", "elevation", "target_name")
+# The quartiles of single-look speckle lie this many decibels apart, whatever its brightness.
+_SPECKLE_SPREAD = 10 * np.log10(np.log(4) / np.log(4 / 3))
+_WIDEST_RANGE = 160.0  # Decibels from black to white, for a picture with no speckle to go by.
+
+
+def facts_in_name(path: str) -> Facts:
+    """What a name like `2s1_real_A_elevDeg_015_azCenter_011_22_serial_b01.png` says."""
+    match = _NAME.fullmatch(os.path.basename(path))
+    if not match:
+        return UNKNOWN
+    target, elevation, degrees, hundredths, serial = match.groups()
+    return Facts(_label(target), serial.upper(), float(f"{degrees}.{hundredths}"), float(elevation))
+
+
+def decode_mat(data: bytes) -> tuple[np.ndarray, Facts]:
+    """The complex image of a `.mat` file, in MSTAR's orientation, and its facts."""
+    from scipy.io import loadmat, whosmat
+
+    if data.startswith(b"MATLAB 7.3"):
+        raise ChipError("MATLAB 7.3 files cannot be read: save it with the option -v7")
+    shapes = {name: shape for name, shape, _ in whosmat(BytesIO(data)) if name in _VARIABLES}
+    if len(shapes.get("complex_img", ())) != 2:
+        raise ChipError("the MATLAB file has no 2-D complex_img, so it is not a SAMPLE chip")
+    check_shape(*shapes["complex_img"])
+    wanted = [name for name, shape in shapes.items() if name == "complex_img" or max(shape) == 1]
+    found = loadmat(BytesIO(data), variable_names=wanted)
+    single = {name: found[name].item() for name in wanted[:] if found[name].size == 1}
+    azimuth, elevation = (float(single.get(name, np.nan)) for name in ("azimuth", "elevation"))
+    return found["complex_img"].T, Facts(
+        label=_label(str(single.get("target_name", ""))) or None,
+        azimuth=azimuth if np.isfinite(azimuth) else None,
+        # Whole degrees, as in the files' names and MSTAR's headers.
+        depression=float(round(elevation)) if np.isfinite(elevation) else None,
+    )
+
+
+def picture_to_magnitude(grey: np.ndarray, path: str) -> np.ndarray:
+    """Magnitude, up to a gain, in MSTAR's orientation. The folders say how it was scaled."""
+    scales = _SCALE.findall("/".join(PurePath(path).parts[-5:-1]).lower())
+    if not scales:
+        raise ChipError(
+            "a SAMPLE picture must lie under a folder named decibel or qpm, which tells its scale"
+        )
+    levels = grey.T.astype(np.float32)
+    levels /= levels.max() or 1
+    if scales[-1] == "qpm":  # Quarter-power magnitude: the fourth root of the power.
+        return levels**2
+    # The files do not record their range in decibels, but most of a chip is speckle.
+    low, high = np.percentile(levels, [25, 75])
+    decibels = float(_SPECKLE_SPREAD / max(high - low, _SPECKLE_SPREAD / _WIDEST_RANGE))
+    return 10 ** ((levels - 1) * (decibels / 20))
+
+
+def _label(target: str) -> str:
+    """`m1_tank` is an M1, and MSTAR's vehicles keep the labels that they have there."""
+    name = target.strip().partition("_")[0].upper()
+    return "ZSU234" if name.startswith("ZSU23") else name

@@ -1,0 +1,42 @@
+"""SICD: complex SAR images in NITF files, read with the optional sarkit package."""
+
+import logging
+from io import BytesIO
+
+import numpy as np
+
+from pyklr.chips.chip import Facts, parse_number
+from pyklr.chips.limits import check_shape
+from pyklr.errors import ChipError, import_extra
+
+# sarkit's NITF parser logs every blank field, which would reach standard error for each chip.
+logging.getLogger("jbpy").addHandler(logging.NullHandler())
+
+
+def is_nitf(start: bytes) -> bool:
+    """Whether a file that begins with these bytes is a NITF."""
+    return start.startswith((b"NITF", b"NSIF"))
+
+
+def decode_sicd(data: bytes) -> tuple[np.ndarray, Facts]:
+    """The magnitudes with the shadow upward, and the grazing angle as the depression."""
+    sicd = import_extra("sarkit.sicd", "sicd")
+    if b"urn:SICD" not in data:
+        raise ChipError("the NITF file has no SICD metadata, so it is no SICD or is truncated")
+    reader = sicd.NitfReader(BytesIO(data))
+    xml = reader.metadata.xmltree
+    check_shape(*(int(xml.findtext(f"{{*}}ImageData/{{*}}Num{n}")) for n in ("Rows", "Cols")))
+    pixels = reader.read_image()
+    if pixels.dtype.names is None:
+        magnitude = np.abs(pixels)
+    elif "amp" in pixels.dtype.names:
+        table = xml.findall("{*}ImageData/{*}AmpTable/{*}Amplitude")
+        levels = np.arange(256, dtype=np.float32)
+        levels[[int(entry.get("index")) for entry in table]] = [float(e.text) for e in table]
+        magnitude = levels[pixels["amp"]]
+    else:
+        magnitude = np.hypot(pixels["real"], pixels["imag"], dtype=np.float32)
+    grazing = parse_number(xml.findtext("{*}SCPCOA/{*}GrazeAng", ""), "grazing angle")
+    # Range grows with the row, so shadows fall down. The view is from above on either side of
+    # the track, so half a turn mirrors nothing.
+    return magnitude[::-1, ::-1], Facts(depression=grazing)

@@ -1,0 +1,171 @@
+"""NumPy files: one chip, or a stack whose chips are named `chips.npy[0]`, `chips.npy[1]`, ..."""
+
+import math
+import re
+import struct
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from io import BytesIO
+from typing import IO, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+
+from pyklr.chips.chip import UNKNOWN, Facts, parse_facts
+from pyklr.chips.limits import FILE_BYTES, UNPACKED_STACK_BYTES, check_bytes, check_shape
+from pyklr.chips.storage import KeptOpen, read_start, read_whole, split_archive
+from pyklr.errors import ChipError
+
+_NAME = re.compile(r"(.*\.np[yz])(?:\[(\d{1,18})\])?", re.IGNORECASE | re.DOTALL)
+_CHIP_KEYS = ("chips", "images", "x")
+_LABEL_KEYS = ("labels", "label", "y", "arr_1")
+
+
+def split_stack(path: str) -> tuple[str, int | None] | None:
+    """The NumPy file and the index that a name holds, or None for any other name."""
+    match = _NAME.fullmatch(path)
+    return match and (match[1], int(match[2]) if match[2] else None)
+
+
+class _Array(NamedTuple):
+    """An array's header, and the length of that header."""
+
+    shape: tuple[int, ...]
+    fortran: bool
+    dtype: np.dtype
+    offset: int
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+class Stack:
+    """The chips of a `.npy` or `.npz` file, and the columns of facts beside them."""
+
+    def __init__(self, path: str) -> None:
+        self._columns: dict[str, np.ndarray] = {}
+        self._path = None if split_archive(path)[1] else path
+        if self._path and read_start(path, 1)[1]:
+            with open(path, "rb") as stream:
+                self._open(stream)
+        else:
+            self._open(BytesIO(read_whole(path, UNPACKED_STACK_BYTES)))
+
+    def chips(self) -> np.ndarray:
+        """Axes: chip, row, column, channel. Pages of a mapped file are freed with the result."""
+        return self._load().reshape(self._shape)
+
+    def facts(self, index: int) -> Facts:
+        """What the file says about one chip."""
+        if not self._columns:
+            return UNKNOWN
+        columns = [self._columns.get(field) for field in Facts._fields]
+        return parse_facts(*("" if column is None else _text(column[index]) for column in columns))
+
+    def _open(self, stream: IO[bytes]) -> None:
+        magic, size = stream.read(6), stream.seek(0, 2)
+        stream.seek(0)
+        if magic == npy.MAGIC_PREFIX:
+            array = _read_header(stream)
+            self._take_shape(array)
+            self._load = self._loader(stream, array, size, 0)
+        elif magic.startswith(b"PK"):
+            with zipfile.ZipFile(stream) as archive:
+                self._open_npz(archive, stream)
+        else:
+            raise ChipError("this is not a NumPy file" if size else "the file is empty")
+
+    def _open_npz(self, archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
+        members = {
+            info.filename[:-4].lower(): info
+            for info in archive.infolist()
+            if info.filename.endswith(".npy")
+        }
+        arrays = {}
+        for key, info in members.items():
+            with archive.open(info) as member:
+                arrays[key] = _read_header(member)
+        key = _chips_key(arrays)
+        self._take_shape(arrays[key])
+        info, start = members[key], None
+        if info.compress_type == zipfile.ZIP_STORED:
+            stream.seek(info.header_offset + 26)  # The lengths of the name and the extra field.
+            start = info.header_offset + 30 + sum(struct.unpack("<HH", stream.read(4)))
+        with archive.open(info) as member:
+            self._load = self._loader(member, arrays[key], info.file_size, start)
+
+        for field in Facts._fields:
+            keys = _LABEL_KEYS if field == "label" else (f"{field}s", field)
+            if found := next((name for name in keys if name in arrays and name != key), None):
+                with archive.open(members[found]) as member:
+                    self._columns[field] = self._read_column(member, arrays[found], found)
+
+    def _take_shape(self, array: _Array) -> None:
+        shape = array.shape
+        if array.dtype.kind not in "buifc":
+            raise ChipError(f"the array must hold numbers, not values of type {array.dtype}")
+        self.single = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+        shape = (1, *shape) if self.single else shape
+        if len(shape) == 4 and shape[1] == 1:
+            shape = (shape[0], *shape[2:])
+        shape = (*shape, 1) if len(shape) == 3 else shape
+        if len(shape) != 4 or shape[3] not in (1, 3, 4) or shape[0] < 1:
+            raise ChipError(f"an array of shape {array.shape} is neither a chip nor a stack")
+        check_shape(shape[1], shape[2])
+        self._shape, self.count = shape, shape[0]
+
+    def _loader(
+        self, stream: IO[bytes], array: _Array, size: int, start: int | None
+    ) -> Callable[[], np.ndarray]:
+        """Map an array that lies uncompressed at `start` of a file on disk; read any other."""
+        needed = array.offset + array.nbytes
+        if size < needed:
+            raise ChipError(f"the file is truncated: its array has {size:,} of {needed:,} bytes")
+        if self._path and start is not None and not self.single:
+            order = "F" if array.fortran else "C"
+            offset = start + array.offset
+            mapped = partial(np.memmap, self._path, array.dtype, "r", offset, array.shape, order)
+            return lambda: np.asarray(mapped())
+        check_bytes(array.nbytes, UNPACKED_STACK_BYTES, "the compressed stack")
+        stream.seek(0)
+        pixels = npy.read_array(stream)
+        return lambda: pixels
+
+    def _read_column(self, stream: IO[bytes], array: _Array, key: str) -> np.ndarray:
+        if array.dtype.hasobject:
+            raise ChipError(f"{key!r} holds pickled objects: save it with .astype(str)")
+        if math.prod(array.shape) != self.count and array.shape != ():
+            raise ChipError(f"{key!r} has shape {array.shape}, for {self.count} chips")
+        check_bytes(array.nbytes, FILE_BYTES, repr(key))
+        return np.broadcast_to(npy.read_array(stream).ravel(), self.count)
+
+
+open_stack = KeptOpen(Stack, 2)
+
+
+def _read_header(stream: IO[bytes]) -> _Array:
+    old = npy.read_magic(stream) == (1, 0)
+    header = npy.read_array_header_1_0(stream) if old else npy.read_array_header_2_0(stream)
+    return _Array(*header, stream.tell())
+
+
+def _chips_key(arrays: dict[str, _Array]) -> str:
+    for candidates in (
+        [key for key in _CHIP_KEYS if key in arrays and len(arrays[key].shape) > 1][:1],
+        [key for key, array in arrays.items() if len(array.shape) > 2],
+        [key for key, array in arrays.items() if len(array.shape) == 2],
+    ):
+        if len(candidates) > 1:
+            raise ChipError(f"any of {', '.join(candidates)} could be the chips: name one 'chips'")
+        if candidates:
+            return candidates[0]
+    raise ChipError("the file holds no array of chips")
+
+
+def _text(value: np.generic) -> str:
+    """Class 3 is "3" whether it was saved as an integer, a float or bytes."""
+    if isinstance(value, np.floating):
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
+    return value.decode() if isinstance(value, bytes) else str(value)

@@ -1,0 +1,120 @@
+"""Bytes from a path, which may lead into a zip archive: `discs.zip/TRAIN/HB03787.000`."""
+
+import errno
+import os
+import re
+import threading
+import zipfile
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Generic, TypeVar
+
+from pyklr.chips.limits import FILE_BYTES, check_bytes
+from pyklr.errors import ChipError, PyklrError
+
+Opened = TypeVar("Opened")
+
+# Without O_NONBLOCK, opening a pipe would wait for a writer for ever.
+_READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_ARCHIVE_END = re.compile(r"\.zip(?=[/\\])", re.IGNORECASE)
+
+
+def read_start(path: str, count: int, limit: int = FILE_BYTES) -> tuple[bytes, int]:
+    """At least the first `count` bytes of a file, if it has that many, and its size."""
+    try:
+        descriptor = os.open(path, _READ)
+    except (NotADirectoryError, FileNotFoundError):
+        archive, member = split_archive(path)
+        if not member:
+            raise
+        data = open_archive(archive).read(member, limit)
+        return data, len(data)
+    try:
+        data = os.read(descriptor, count)
+        return data, os.lseek(descriptor, 0, os.SEEK_END)
+    finally:
+        os.close(descriptor)
+
+
+def read_whole(path: str, limit: int = FILE_BYTES) -> bytes:
+    """Every byte of a file that is within the limit."""
+    data, size = read_start(path, 1, limit)
+    check_bytes(size, limit)
+    return data if len(data) == size else read_start(path, size)[0]
+
+
+def split_archive(path: str) -> tuple[str, str]:
+    """The file on disk that holds `path`, and the rest of the path, which is empty if it is one."""
+    for match in _ARCHIVE_END.finditer(path):
+        if os.path.isfile(archive := path[: match.end()]):
+            return archive, path[match.end() + 1 :].replace(os.sep, "/")
+    return path, ""
+
+
+def cause_of(error: Exception) -> str:
+    """Why a file could not be read. Decoders raise every kind of error for damaged input."""
+    if isinstance(error, PyklrError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ESPIPE, errno.EAGAIN, errno.ENXIO):
+        return "this is a pipe or a device, not a file"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror[0].lower() + error.strerror[1:]
+    detail = " ".join(str(error).split()).rstrip(".")[:120] or type(error).__name__
+    return f"the file is truncated or damaged ({detail})"
+
+
+class KeptOpen(Generic[Opened]):
+    """The last few results of a costly `opener`, shared by threads until their file changes."""
+
+    def __init__(self, opener: Callable[[str], Opened], count: int) -> None:
+        self._open = lru_cache(count)(lambda path, stamp: opener(path))
+        self._forget()
+        if hasattr(os, "register_at_fork"):
+            # A child would share its parent's file positions, and locks that nobody will release.
+            os.register_at_fork(after_in_child=self._forget)
+
+    def __call__(self, path: str) -> Opened:
+        status = os.stat(split_archive(path)[0])
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        with self._lock:
+            return self._open(path, stamp)
+
+    def _forget(self) -> None:
+        self._lock = threading.Lock()
+        self._open.cache_clear()
+
+
+class Archive:
+    """A zip file's members, by their paths with forward slashes."""
+
+    def __init__(self, path: str) -> None:
+        if split_archive(path)[1]:
+            raise ChipError("an archive inside another cannot be read: unpack the outer one")
+        if read_start(path, 1)[1] == 0:
+            raise ChipError("the file is empty")
+        self._zip = zipfile.ZipFile(path)
+        self._lock = threading.Lock()
+        self.members: dict[str, zipfile.ZipInfo] = {}
+        for info in self._zip.infolist():
+            parts = info.filename.replace("\\", "/").split("/")
+            if parts[-1]:
+                name = "/".join(part for part in parts if part not in ("", "."))
+                if self.members.setdefault(name, info).CRC != info.CRC:
+                    raise ChipError(f"the archive holds two different files named {name}")
+
+    def read(self, member: str, limit: int) -> bytes:
+        """A whole member, so that its CRC is checked."""
+        info = self.members.get(member)
+        if info is None:
+            raise ChipError("the archive holds no such file")
+        if info.flag_bits & 1:
+            raise ChipError("the archive is encrypted: unpack it first")
+        check_bytes(info.file_size, limit)
+        try:
+            with self._lock, self._zip.open(info) as stream:
+                return stream.read(info.file_size + 1)
+        except NotImplementedError as error:
+            raise ChipError("the archive's compression is unsupported: unpack it first") from error
+
+
+open_archive = KeptOpen(Archive, 4)

@@ -1,0 +1,138 @@
+"""The chips in a folder or an archive, told from other files by their names where possible."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
+from pyklr.chips.phoenix import is_phoenix
+from pyklr.chips.stacks import open_stack
+from pyklr.chips.storage import open_archive, read_start, split_archive
+
+_HIDDEN_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found")
+
+
+class Walker:
+    """Lists chips. What cannot be opened is listed as one, so that reading it reports the cause."""
+
+    def __init__(self) -> None:
+        self.skipped: Counter[str] = Counter()
+        self.previews: list[str] = []
+
+    def expand(self, path: str) -> list[str]:
+        """The chips that a path stands for. A file that the user names is never a stray."""
+        ending = extension(path)
+        if os.path.isdir(path):
+            return list(self._folder(path))
+        if ending in STACKS:
+            return _stack(path)
+        archive, inner = split_archive(path)
+        if archive != path or ending == ARCHIVE:
+            return self._archive(archive, inner.strip("/"), path)
+        return [path]
+
+    def _folder(self, top: str) -> Iterator[str]:
+        visited = set()
+        waiting, links = [top], []
+        # Linked folders come last, so that a folder with two names goes by its real one.
+        while waiting or links:
+            folder = waiting.pop() if waiting else links.pop(0)
+            try:
+                status = os.stat(folder)
+                if (status.st_dev, status.st_ino) in visited:
+                    self.skipped["repeated folders"] += 1
+                    continue
+                visited.add((status.st_dev, status.st_ino))
+                files, folders, linked = self._scan(folder)
+            except OSError:
+                yield folder
+                continue
+            prefix = os.path.join(folder, "")
+            yield from self._files(prefix, files)
+            waiting += [prefix + name for name in sorted(folders, reverse=True)]
+            links += [prefix + name for name in sorted(linked)]
+
+    def _scan(self, folder: str) -> tuple[list[str], list[str], list[str]]:
+        """Names of files, folders and linked folders. Only links cost a system call."""
+        files, folders, linked = [], [], []
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                name = entry.name
+                if name[0] == "." or name in _HIDDEN_FOLDERS:
+                    self.skipped["hidden files"] += 1
+                elif entry.is_dir(follow_symlinks=False):
+                    folders.append(name)
+                elif entry.is_symlink() and os.path.isdir(entry.path):
+                    linked.append(name)
+                else:
+                    files.append(name)
+        return files, folders, linked
+
+    def _archive(self, archive: str, inner: str, path: str) -> list[str]:
+        try:
+            members = open_archive(os.path.abspath(archive)).members
+        except Exception:
+            return [path]
+        if inner in members:
+            return [path]
+        start = inner and inner + "/"
+        folders = defaultdict(list)
+        inside = [member for member in members if member.startswith(start)]
+        for member in inside:
+            *parts, name = member[len(start) :].split("/")
+            if any(part[0] == "." or part in _HIDDEN_FOLDERS for part in (*parts, name)):
+                self.skipped["hidden files"] += 1
+            else:
+                folders[tuple(parts)].append(name)
+        chips = [] if inside or not inner else [path]
+        for folder in sorted(folders):
+            chips += self._files("/".join([path.rstrip("/"), *folder, ""]), folders[folder])
+        return chips
+
+    def _files(self, prefix: str, names: list[str]) -> list[str]:
+        """The chips among the files of one folder."""
+        names.sort()
+        chips: list[str] = []
+        raw, pictures = [], []
+        for name in names:
+            ending = extension(name)
+            if ending in PICTURES:
+                pictures.append(name)
+            elif ending in STACKS or ending == ARCHIVE:
+                chips += self.expand(prefix + name)
+                continue
+            elif is_raw(name, ending) or _may_be_chip(prefix + name):
+                raw.append(name)
+            else:
+                self.skipped["stray files"] += 1
+                continue
+            chips.append(prefix + name)
+        if not (raw and pictures):
+            return chips
+        # HB14931.000 has the preview HB14931.JPG, or HB14931.000.jpeg.
+        stems = {stem.lower() for name in raw for stem in (name, name.rpartition(".")[0])}
+        previews = {prefix + name for name in pictures if name.rpartition(".")[0].lower() in stems}
+        self.skipped.update("previews" for _ in previews)
+        self.previews += sorted(previews)
+        return [chip for chip in chips if chip not in previews]
+
+
+def _stack(path: str) -> list[str]:
+    with suppress(Exception):
+        stack = open_stack(os.path.abspath(path))
+        if not stack.single:
+            return [f"{path}[{index}]" for index in range(stack.count)]
+    return [path]
+
+
+def _may_be_chip(path: str) -> bool:
+    """A Phoenix file may have any name, and a broken link may have led to a folder of them."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        return False
+    try:
+        return is_phoenix(read_start(os.path.abspath(path), 64)[0])
+    except (FileNotFoundError, PermissionError):
+        return not extension(os.path.basename(path))
+    except Exception:
+        return False
