@@ -1,0 +1,134 @@
+"""Options that several commands share, and what they load."""
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pyklr.chips.convention import PIXELS, SHADOWS, Convention
+from pyklr.cli.console import say
+from pyklr.errors import ChipError
+
+if TYPE_CHECKING:
+    from pyklr.chips import ChipList, Selection
+    from pyklr.recognition.recognizer import Recognizer
+
+SELECTION = ("depression", "serial", "scene")
+DATA_HELP = "a chip file, a folder, a zip archive, a manifest (CSV) or a stack of chips"
+
+
+def checked(
+    convert: Callable[[str], Any], wanted: str, allowed: Callable[[Any], bool]
+) -> Callable[[str], Any]:
+    """An argparse type that says what it wanted."""
+
+    def parse(text: str) -> Any:
+        try:
+            if allowed(value := convert(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}")
+
+    return parse
+
+
+positive_integer = checked(int, "a whole number above 0", lambda value: value > 0)
+positive_number = checked(float, "a number above 0", lambda value: 0 < value < math.inf)
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """Add --depression, --serial and --scene."""
+    group = parser.add_argument_group("selecting chips (repeat an option, or use commas)")
+    for name, kind, metavar, meaning in (
+        ("depression", checked(float, "a number", math.isfinite), "DEGREES", "angles, e.g. 15,17"),
+        ("serial", checked(str, "a serial number", bool), "SERIAL", "vehicles, e.g. 9563,C71"),
+        ("scene", positive_integer, "N", "scenes, e.g. 1"),
+    ):
+        group.add_argument(
+            f"--{name}",
+            type=_each(kind),
+            action="extend",
+            metavar=metavar,
+            help=f"only these {meaning}",
+        )
+
+
+def add_convention(parser: argparse.ArgumentParser, default: str = "as the model recorded") -> None:
+    """Add --pixels and --shadow."""
+    group = parser.add_argument_group(f"reading pictures and arrays (default: {default})")
+    group.add_argument("--pixels", choices=PIXELS, help="what the pixel values are")
+    group.add_argument("--shadow", choices=SHADOWS, help="which way shadows fall")
+
+
+def add_backend(parser: argparse.ArgumentParser) -> None:
+    """Add --backend and --jobs."""
+    group = parser.add_argument_group("computing")
+    group.add_argument(
+        "--backend",
+        choices=("auto", "native", "numba", "numpy"),
+        default="auto",
+        help="default: auto, the fastest one installed",
+    )
+    group.add_argument(
+        "--jobs",
+        type=checked(int, "a whole number other than 0", bool),
+        default=-1,
+        metavar="N",
+        help="threads (default: -1, every core)",
+    )
+
+
+def add_model_and_data(parser: argparse.ArgumentParser) -> None:
+    """Add what a command needs to run a model over chips."""
+    parser.add_argument("model", metavar="MODEL", help="a model file from pyklr fit")
+    parser.add_argument("data", nargs="+", metavar="DATA", help=DATA_HELP)
+    add_selection(parser)
+    add_convention(parser)
+    add_backend(parser)
+
+
+def given(args: argparse.Namespace, *names: str) -> list[str]:
+    """Those of the named options that the user gave, as they are typed."""
+    values = {name: getattr(args, name) for name in names}
+    return [
+        f"--{name.replace('_', '-')}"
+        for name, value in values.items()
+        if value is not None and value is not False
+    ]
+
+
+def selection(args: argparse.Namespace) -> "Selection":
+    """The chips that the options ask for."""
+    from pyklr.chips import Selection
+
+    return Selection(**{name: tuple(getattr(args, name) or ()) for name in SELECTION})
+
+
+def convention(args: argparse.Namespace, default: Convention) -> Convention:
+    """`default`, but for what the options declare."""
+    return Convention(args.pixels or default.pixels, args.shadow or default.shadow)
+
+
+def load_model(path: str, args: argparse.Namespace) -> "Recognizer":
+    """Open a model on the back end and threads that the options ask for."""
+    from pyklr.recognition.recognizer import Recognizer
+
+    return Recognizer.load(path, backend=args.backend, n_jobs=args.jobs)
+
+
+def list_chips(data: Sequence[str], wanted: "Selection | None" = None) -> "ChipList":
+    """Find the chips in `data`, and say what was passed over. Finding none is an error."""
+    from pyklr.chips import Selection, find_chips
+
+    chips = find_chips(data, wanted or Selection())
+    if chips.skipped:
+        say(f"Skipped {chips.skipped}.")
+    if not len(chips):
+        matching = " that match the selection" if wanted and wanted != Selection() else ""
+        raise ChipError(f"{', '.join(data)}: no chips found{matching}")
+    return chips
+
+
+def _each(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    return lambda text: [kind(part.strip()) for part in text.split(",")]
