@@ -1,6 +1,7 @@
 """The chips that a command was given."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,19 @@ from pyklr.chips.names import printable
 from pyklr.chips.stacks import split_stack
 from pyklr.chips.storage import split_archive
 
+_PLURAL = r"s\b"
+
+
+class Skipped(Counter[str]):
+    """How many things were passed over, by reason. As text: "3 previews, 1 stray file"."""
+
+    def __str__(self) -> str:
+        # A reason is a plural noun, with perhaps a word before it or a phrase after it.
+        return ", ".join(
+            f"1 {re.sub(_PLURAL, '', reason, count=1)}" if count == 1 else f"{count:,} {reason}"
+            for reason, count in self.most_common()
+        )
+
 
 @dataclass(repr=False)
 class ChipList:
@@ -20,7 +34,7 @@ class ChipList:
     paths: list[str]
     folder: str  # The working directory that relative paths were given in.
     listed: list[Facts] | None = None  # What manifests say about each chip.
-    skipped: Counter[str] = field(default_factory=Counter)  # What was passed over, by reason.
+    skipped: Skipped = field(default_factory=Skipped)
     other_inputs: list[str] = field(default_factory=list)  # Manifests, previews, unselected chips.
 
     def __len__(self) -> int:

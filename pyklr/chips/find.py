@@ -74,7 +74,7 @@ def _merge(entries: Iterator[tuple[str, Facts]], chips: ChipList) -> None:
         for field, first, second in zip(Facts._fields, listed[row], facts, strict=True):
             if first != second and not {first, second} & {None, NO_LABEL}:
                 raise ChipError(
-                    f"{printable(path)}: it is listed with the {field} {first!r} and with {second!r}"
+                    f"{printable(path)}: its {field} is listed as {first!r} and as {second!r}"
                 )
         listed[row] = facts.over(listed[row]) if facts.label else listed[row].over(facts)
     if any(facts is not UNKNOWN for facts in listed):

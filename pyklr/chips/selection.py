@@ -1,7 +1,6 @@
 """Choosing chips by depression, serial and scene."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +20,8 @@ class Selection:
     scene: Sequence[int] = ()
 
     def __post_init__(self) -> None:
-        for name, kind in (("depression", float), ("serial", _plain_serial), ("scene", int)):
+        kinds: dict[str, Callable] = {"depression": float, "serial": _plain_serial, "scene": int}
+        for name, kind in kinds.items():
             given = getattr(self, name)
             values = () if given is None else [given] if np.isscalar(given) else given
             object.__setattr__(self, name, tuple(kind(value) for value in values))
@@ -32,7 +32,7 @@ class Selection:
     def apply(self, chips: ChipList) -> ChipList:
         """The chips that match, and the damaged ones that might. The rest are counted."""
         kept = []
-        skipped: Counter[str] = Counter()
+        skipped = chips.skipped.copy()
         others = []
         for start in range(0, len(chips), _BLOCK):
             batch = describe_chips(chips[start : start + _BLOCK])
@@ -44,7 +44,7 @@ class Selection:
                 else:
                     kept.append(row)
         selected = chips.take(kept)
-        selected.skipped = chips.skipped + skipped
+        selected.skipped = skipped
         selected.other_inputs = chips.other_inputs + others
         return selected
 

@@ -25,8 +25,16 @@ def decode_sicd(data: bytes) -> tuple[np.ndarray, Facts]:
         raise ChipError("the NITF file has no SICD metadata, so it is no SICD or is truncated")
     reader = sicd.NitfReader(BytesIO(data))
     xml = reader.metadata.xmltree
-    check_shape(*(int(xml.findtext(f"{{*}}ImageData/{{*}}Num{n}")) for n in ("Rows", "Cols")))
-    pixels = reader.read_image()
+    rows, columns = (int(xml.findtext(f"{{*}}ImageData/{{*}}Num{n}")) for n in ("Rows", "Cols"))
+    check_shape(rows, columns)
+    # sarkit's read_image refuses versions that it has no schema for, such as 1.2.0, though the
+    # pixels are laid out alike in all. A chip always fits one segment.
+    segment = reader.jbp["ImageSegments"][0]
+    if segment["subheader"]["IC"].value != "NC":
+        raise ChipError("the SICD's pixels are compressed, which the standard does not allow")
+    kind = sicd.PIXEL_TYPES[xml.findtext("{*}ImageData/{*}PixelType")]["dtype"].newbyteorder(">")
+    start = segment["Data"].get_offset()
+    pixels = np.frombuffer(data[start : start + segment["Data"].size], kind).reshape(rows, columns)
     if pixels.dtype.names is None:
         magnitude = np.abs(pixels)
     elif "amp" in pixels.dtype.names:

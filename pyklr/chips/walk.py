@@ -1,10 +1,11 @@
 """The chips in a folder or an archive, told from other files by their names where possible."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
+from pyklr.chips.chip_list import Skipped
 from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
 from pyklr.chips.phoenix import is_phoenix
 from pyklr.chips.stacks import open_stack
@@ -17,7 +18,7 @@ class Walker:
     """Lists chips. What cannot be opened is listed as one, so that reading it reports the cause."""
 
     def __init__(self) -> None:
-        self.skipped: Counter[str] = Counter()
+        self.skipped = Skipped()
         self.previews: list[str] = []
 
     def expand(self, path: str) -> list[str]:
@@ -34,7 +35,8 @@ class Walker:
 
     def _folder(self, top: str) -> Iterator[str]:
         visited = set()
-        waiting, links = [top], []
+        waiting = [top]
+        links: list[str] = []
         # Linked folders come last, so that a folder with two names goes by its real one.
         while waiting or links:
             folder = waiting.pop() if waiting else links.pop(0)
