@@ -60,14 +60,19 @@ def parse_number(text: str, what: str) -> float | None:
     return number
 
 
+def _visible(text: str) -> str:
+    """Pasted text brings characters that nobody sees, and that would split a class in two."""
+    return text.replace("\xa0", " ").strip(" \0\u200b\ufeff")
+
+
 def parse_facts(label: str, serial: str, azimuth: str, depression: str, scene: str) -> Facts:
     """Facts from the cells of a table. Labels and serials stay as typed."""
     number = parse_number(scene.lower().removeprefix("scene"), "scene")
     if number is not None and not number.is_integer():
         raise ChipError(f"the scene {scene!r} is not a whole number")
     return Facts(
-        label or None,
-        serial or None,
+        _visible(label) or None,
+        _visible(serial) or None,
         parse_number(azimuth, "azimuth"),
         parse_number(depression, "depression"),
         None if number is None else int(number),

@@ -23,7 +23,7 @@ class Skipped(Counter[str]):
         # A reason is a plural noun, with perhaps a word before it or a phrase after it.
         return ", ".join(
             f"1 {re.sub(_PLURAL, '', reason, count=1)}" if count == 1 else f"{count:,} {reason}"
-            for reason, count in self.most_common()
+            for reason, count in sorted(self.items(), key=lambda item: (-item[1], item[0]))
         )
 
 

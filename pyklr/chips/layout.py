@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from pyklr.chips.chip import Facts
 from pyklr.chips.mstar import T72_VARIANTS, VEHICLES
+from pyklr.chips.names import printable
 
 _LEVEL = re.compile(
     r"(?P<depression>\d{1,2})[_ -]?DEG|SN_(?P<serial>.+)|SCENE_?(?P<scene>\d)|COL(?P<collection>\d)"
@@ -38,7 +39,7 @@ def locate(folder: str) -> Place:
 
 
 def _parse(folder: str) -> Place:
-    parts = [re.sub(r"(?i)\.zip$", "", part) for part in PurePath(folder).parts[1:]]
+    parts = [re.sub(r"(?i)\.zip$", "", part) for part in PurePath(printable(folder)).parts[1:]]
     above = parts.copy()
     levels = _pop_levels(above)
     if levels.keys() & {"scene", "collection"} and not (above and _plain(above[-1]) in VEHICLES):

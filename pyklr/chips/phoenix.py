@@ -99,7 +99,7 @@ class Header:
     def verify(self, data: bytes) -> None:
         """Compare the whole file with its checksum, if it has one."""
         stated = self._field("Chip_MD5_CheckSum").lower()
-        if stated and stated != _checksum(data[self.length :]):
+        if stated and stated != _checksum(data[self.length : self.reach(2 * self.rows)]):
             raise ChipError("the pixels do not match the header's MD5 checksum")
 
     def _check_stated_size(self, needed: int) -> None:

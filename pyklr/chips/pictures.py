@@ -101,12 +101,11 @@ def _decode_tiff(data: bytes) -> np.ndarray:
         # The axes are: separate bands, depth, rows, columns, interleaved bands.
         pixels = np.concatenate(list(pixels[:, 0]), axis=-1)
         if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-            return to_grey(page.colormap.T[pixels[:, :, 0]])
+            # A palette has 16 bits a channel, whatever the picture has.
+            return to_grey(page.colormap.T[pixels[:, :, 0]]) >> max(16 - page.bitspersample, 0)
         if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind in "bu":
             return ~pixels[:, :, 0]
-        if any(page.extrasamples) or not page.extrasamples:
-            return to_grey(pixels)
-        if pixels.shape[2] == 2:  # No alpha, so perhaps I and Q, or two polarisations.
+        if pixels.shape[2] == 2 and not any(page.extrasamples):  # Not alpha: perhaps I and Q.
             raise ChipError("the picture has 2 bands, and a chip has one")
         return to_grey(pixels)
 

@@ -1,6 +1,7 @@
 """From a chip's name to its pixels and its facts, whatever the format."""
 
 import os
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,13 +16,14 @@ from pyklr.chips.phoenix import Header, is_phoenix
 from pyklr.chips.pictures import decode_picture, is_picture, to_grey
 from pyklr.chips.sicd import decode_sicd, is_nitf
 from pyklr.chips.stacks import Stack, open_stack, split_stack
-from pyklr.chips.storage import cause_of, open_archive, read_start, read_whole
+from pyklr.chips.storage import absolute, cause_of, open_archive, read_start, read_whole
 from pyklr.errors import ChipError
 
 NOT_FINITE = "the chip has pixels that are not finite (NaN or infinite)"
 
 _STANDARD = Convention()
 _HEADER_SLACK = 256  # Headers on one disc differ in length by a few bytes.
+_OPEN_STACKS = 8  # A shuffled manifest hops between stacks.
 _STACK_ENDINGS = ("]", "y", "z", "Y", "Z")  # A quick test before the full one.
 
 
@@ -33,8 +35,7 @@ def read_chip(path: str | os.PathLike[str], pixels: str = "magnitude", shadow: s
     """
     name = os.fsdecode(path)
     reader = Reader(Convention(pixels, shadow))
-    path = from_printable(name)
-    path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+    path = absolute(from_printable(name))
     try:
         image, own = reader.whole(path)
     except Exception as error:
@@ -52,7 +53,7 @@ class Reader:
         self._convention = convention
         self._reach = HEADER_BYTES
         self._places: dict[str, Place] = {}
-        self._stack: tuple[str, Stack, np.ndarray] | None = None
+        self._stacks = lru_cache(_OPEN_STACKS)(_open_with_chips)
 
     def crop(self, path: str, window: int, metadata: bool) -> tuple[np.ndarray, Facts]:
         """The central window. The caller checks that a Phoenix file's pixels are finite."""
@@ -137,16 +138,18 @@ class Reader:
         return _standardise(to_grey(chips[index]), self._convention), stack.facts(index)
 
     def _find_in_stack(self, path: str, index: int | None) -> tuple[Stack, np.ndarray, int]:
-        if not self._stack or self._stack[0] != path:
-            stack = open_stack(path)
-            self._stack = path, stack, stack.chips()
-        _, stack, chips = self._stack
+        stack, chips = self._stacks(path)
         if (index or 0) >= stack.count or (index is None and stack.count > 1):
             raise ChipError(
                 f"the stack holds {stack.count} chips: name one by adding [0] to "
                 f"[{stack.count - 1}] to the file's name"
             )
         return stack, chips, index or 0
+
+
+def _open_with_chips(path: str) -> tuple[Stack, np.ndarray]:
+    stack = open_stack(path)
+    return stack, stack.chips()
 
 
 def _standardise(image: np.ndarray, convention: Convention) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from io import BytesIO
 from pathlib import PurePath
 
@@ -17,8 +18,10 @@ _NAME = re.compile(
 )
 _SCALE = re.compile(r"(?<![a-z])(decibel|qpm)(?![a-z])")
 _VARIABLES = ("complex_img", "azimuth", "elevation", "target_name")
-# The quartiles of single-look speckle lie this many decibels apart, whatever its brightness.
-_SPECKLE_SPREAD = 10 * np.log10(np.log(4) / np.log(4 / 3))
+_COPY = re.compile(r"(mat_files|png_images[/\\](?:qpm|decibel))(?=[/\\])", re.IGNORECASE)
+# Decibels between the quartiles of the ground, whatever its brightness: the median over 343 raw
+# MSTAR chips. Pure single-look speckle would give 6.83.
+_SPECKLE_SPREAD = 7.36
 _WIDEST_RANGE = 160.0  # Decibels from black to white, for a picture with no speckle to go by.
 
 
@@ -29,6 +32,17 @@ def facts_in_name(path: str) -> Facts:
         return UNKNOWN
     target, elevation, degrees, hundredths, serial = match.groups()
     return Facts(_label(target), serial.upper(), float(f"{degrees}.{hundredths}"), float(elevation))
+
+
+def lesser_copies(paths: list[str]) -> set[str]:
+    """The set holds each chip three times. The best is the `.mat`, and then the qpm picture."""
+    copies = defaultdict(list)
+    for path in paths:
+        if ("_elevDeg_" in path or "_elevdeg_" in path) and (match := _COPY.search(path)):
+            chip = path[: match.start()], os.path.splitext(path[match.end() :])[0]
+            kind = match[1].lower()
+            copies[chip].append((kind != "mat_files", kind.endswith("decibel"), path))
+    return {path for found in copies.values() for *_, path in sorted(found)[1:]}
 
 
 def decode_mat(data: bytes) -> tuple[np.ndarray, Facts]:
@@ -43,7 +57,7 @@ def decode_mat(data: bytes) -> tuple[np.ndarray, Facts]:
     check_shape(*shapes["complex_img"])
     wanted = [name for name, shape in shapes.items() if name == "complex_img" or max(shape) == 1]
     found = loadmat(BytesIO(data), variable_names=wanted)
-    single = {name: found[name].item() for name in wanted[:] if found[name].size == 1}
+    single = {name: found[name].item() for name in wanted if found[name].size == 1}
     azimuth, elevation = (float(single.get(name, np.nan)) for name in ("azimuth", "elevation"))
     return found["complex_img"].T, Facts(
         label=_label(str(single.get("target_name", ""))) or None,
@@ -64,8 +78,9 @@ def picture_to_magnitude(grey: np.ndarray, path: str) -> np.ndarray:
     levels /= levels.max() or 1
     if scales[-1] == "qpm":  # Quarter-power magnitude: the fourth root of the power.
         return levels**2
-    # The files do not record their range in decibels, but most of a chip is speckle.
-    low, high = np.percentile(levels, [25, 75])
+    # The files do not record their range in decibels, but the ground beside the target shows it.
+    side = max(levels.shape[1] // 4, 1)
+    low, high = np.percentile([levels[:, :side], levels[:, -side:]], [25, 75])
     decibels = float(_SPECKLE_SPREAD / max(high - low, _SPECKLE_SPREAD / _WIDEST_RANGE))
     return 10 ** ((levels - 1) * (decibels / 20))
 

@@ -19,6 +19,11 @@ _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _ARCHIVE_END = re.compile(r"\.zip(?=[/\\])", re.IGNORECASE)
 
 
+def absolute(path: str) -> str:
+    """Unlike `abspath`, this keeps `..`, which after a link does not undo the step before it."""
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
 def read_start(path: str, count: int, limit: int = FILE_BYTES) -> tuple[bytes, int]:
     """At least the first `count` bytes of a file, if it has that many, and its size."""
     try:
@@ -74,6 +79,7 @@ class KeptOpen(Generic[Opened]):
             os.register_at_fork(after_in_child=self._forget)
 
     def __call__(self, path: str) -> Opened:
+        path = absolute(path)
         status = os.stat(split_archive(path)[0])
         stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         with self._lock:
@@ -117,4 +123,4 @@ class Archive:
             raise ChipError("the archive's compression is unsupported: unpack it first") from error
 
 
-open_archive = KeptOpen(Archive, 4)
+open_archive = KeptOpen(Archive, 32)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pyklr.chips.chip_list import Skipped
 from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
 from pyklr.chips.phoenix import is_phoenix
+from pyklr.chips.sample import lesser_copies
 from pyklr.chips.stacks import open_stack
 from pyklr.chips.storage import open_archive, read_start, split_archive
 
@@ -25,12 +26,12 @@ class Walker:
         """The chips that a path stands for. A file that the user names is never a stray."""
         ending = extension(path)
         if os.path.isdir(path):
-            return list(self._folder(path))
+            return self._without_copies(list(self._folder(path)))
         if ending in STACKS:
             return _stack(path)
         archive, inner = split_archive(path)
         if archive != path or ending == ARCHIVE:
-            return self._archive(archive, inner.strip("/"), path)
+            return self._without_copies(self._archive(archive, inner.strip("/"), path))
         return [path]
 
     def _folder(self, top: str) -> Iterator[str]:
@@ -73,7 +74,7 @@ class Walker:
 
     def _archive(self, archive: str, inner: str, path: str) -> list[str]:
         try:
-            members = open_archive(os.path.abspath(archive)).members
+            members = open_archive(archive).members
         except Exception:
             return [path]
         if inner in members:
@@ -115,14 +116,22 @@ class Walker:
         # HB14931.000 has the preview HB14931.JPG, or HB14931.000.jpeg.
         stems = {stem.lower() for name in raw for stem in (name, name.rpartition(".")[0])}
         previews = {prefix + name for name in pictures if name.rpartition(".")[0].lower() in stems}
-        self.skipped.update("previews" for _ in previews)
+        return self._without(chips, previews)
+
+    def _without_copies(self, chips: list[str]) -> list[str]:
+        return self._without(chips, lesser_copies(chips))
+
+    def _without(self, chips: list[str], previews: set[str]) -> list[str]:
+        if not previews:
+            return chips
+        self.skipped["previews"] += len(previews)
         self.previews += sorted(previews)
         return [chip for chip in chips if chip not in previews]
 
 
 def _stack(path: str) -> list[str]:
     with suppress(Exception):
-        stack = open_stack(os.path.abspath(path))
+        stack = open_stack(path)
         if not stack.single:
             return [f"{path}[{index}]" for index in range(stack.count)]
     return [path]
@@ -133,8 +142,8 @@ def _may_be_chip(path: str) -> bool:
     if os.path.exists(path) and not os.path.isfile(path):
         return False
     try:
-        return is_phoenix(read_start(os.path.abspath(path), 64)[0])
-    except (FileNotFoundError, PermissionError):
+        return is_phoenix(read_start(path, 64)[0])
+    except OSError:
         return not extension(os.path.basename(path))
     except Exception:
         return False
