@@ -57,9 +57,11 @@ class Kernel:
         return np.minimum(exponents, 0, out=exponents)
 
     def diagonal(self, X: np.ndarray) -> np.ndarray:
-        """κ(x, x) for every row of X."""
+        """κ(x, x) for every row of X; NaN where it is unknown."""
         if self.name == "rbf":
             return np.ones(len(X))
+        if self.name == "precomputed":
+            return np.full(len(X), np.nan)
         X = np.asarray(X, np.float64)
         return self.of_products(np.vecdot(X, X))
 

@@ -7,7 +7,7 @@ threads. There is no OpenMP, which hangs after `fork`.
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -54,15 +54,17 @@ def thread_map(
         return [work(item) for item in items]
     results: dict[int, Result] = {}
     waiting = list(reversed(range(len(items))))
+    failures: list[BaseException] = []
 
     def drain() -> None:
-        _thread.busy = True
         try:
-            while (index := _take(waiting)) is not None:
+            _thread.busy, _thread.failures = True, failures
+            while not failures and (index := _take(waiting)) is not None:
                 results[index] = work(items[index])
+        except BaseException as error:
+            failures.append(error)
         finally:
-            _thread.busy = False
-            waiting.clear()
+            _thread.busy, _thread.failures = False, None
 
     threads = min(resolve_jobs(n_jobs), len(items)) if len(items) > 1 else 1
     with blas_threads(1):
@@ -71,12 +73,20 @@ def thread_map(
         ]
         try:
             drain()
-        finally:
-            helpers = [helper for helper in helpers if not helper.cancel()]
-            wait(helpers)
-    for helper in helpers:
-        helper.result()
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        except BaseException as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
     return [results[index] for index in range(len(items))]
+
+
+def stop_if_cancelled() -> None:
+    """Lets a long piece of work end early once another has failed or Ctrl-C was pressed."""
+    if getattr(_thread, "failures", None):
+        raise CancelledError
 
 
 def _take(waiting: list[int]) -> int | None:

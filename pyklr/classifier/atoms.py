@@ -1,0 +1,108 @@
+"""A dictionary of m atoms for n ≫ m samples, in O(m²) memory and time linear in n."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+from scipy.cluster.vq import kmeans2
+
+from pyklr import backends
+from pyklr.classifier.dictionary import Dictionary
+from pyklr.classifier.kernels import Kernel
+from pyklr.classifier.vectors import Vectors
+from pyklr.errors import PyklrError
+from pyklr.runtime.blas import blas_threads
+from pyklr.runtime.memory import require_memory
+from pyklr.runtime.threads import resolve_jobs, split, thread_map
+
+_SAMPLES_AN_ATOM = 24
+_ITERATIONS = 8
+_BLOCK_ROWS = 4096
+
+
+def learn_atoms(
+    kernel: Kernel,
+    lam: float,
+    X: np.ndarray,
+    labels: np.ndarray,
+    n_atoms: int,
+    held_out: np.ndarray | None,
+    random: np.random.RandomState,
+    backend: str,
+    n_jobs: int | None,
+) -> Dictionary:
+    """k-means centres of each class, with ridge weights that are fitted on every sample."""
+    usable = np.arange(len(X)) if held_out is None else np.flatnonzero(~held_out)
+    sizes = np.bincount(labels[usable])
+    if n_atoms < len(sizes):
+        raise PyklrError(f"n_atoms is {n_atoms}, but each of the {len(sizes)} classes needs one")
+    counts = _shares(sizes, min(n_atoms, len(usable)))
+    m = int(counts.sum())
+    require_memory(8 * m * (3 * m + 2 * _BLOCK_ROWS), f"a fit with {m:,} atoms", "lower n_atoms")
+    members = np.split(usable[np.argsort(labels[usable], kind="stable")], np.cumsum(sizes)[:-1])
+    with blas_threads(resolve_jobs(n_jobs)):
+        atoms = [
+            _centres(X, rows, count, random) for rows, count in zip(members, counts, strict=True)
+        ]
+    counts = np.array([len(centres) for centres in atoms])
+    dictionary = Dictionary(kernel, lam, np.vstack(atoms), np.arange(counts.sum()), counts)
+    return replace(dictionary, weights=_ridge_weights(dictionary, X, labels, backend, n_jobs))
+
+
+def _shares(sizes: np.ndarray, total: int) -> np.ndarray:
+    """One atom a class, and the rest in proportion to the samples that remain."""
+    spare = np.cumsum(np.append(0, sizes - 1))
+    return 1 + np.diff(spare * (total - len(sizes)) // max(spare[-1], 1))
+
+
+def _centres(
+    X: np.ndarray, rows: np.ndarray, count: int, random: np.random.RandomState
+) -> np.ndarray:
+    chosen = np.sort(random.permutation(rows)[: _SAMPLES_AN_ATOM * count])
+    samples = np.unique(np.asarray(X[chosen], np.float64), axis=0)
+    if len(samples) <= count:
+        return samples
+    mean = samples.mean(axis=0)
+    samples -= mean
+    start = samples[random.permutation(len(samples))[:count]]
+    with warnings.catch_warnings():
+        # A centre that loses all its samples stays where it was, which still makes a good atom.
+        warnings.filterwarnings("ignore", "One of the clusters is empty")
+        return kmeans2(samples, start, _ITERATIONS, minit="matrix")[0] + mean
+
+
+def _ridge_weights(
+    dictionary: Dictionary, X: np.ndarray, labels: np.ndarray, backend: str, n_jobs: int | None
+) -> np.ndarray:
+    """Solve (KᵀK + λΦ)W = KᵀY, where K holds every sample's kernel vector and Y its class."""
+    m, n_classes = len(dictionary), len(dictionary.counts)
+    backend = backends.resolve(backend)
+    vectors = None if backend == "numpy" else Vectors(dictionary, backends.packer(backend))
+    with blas_threads(resolve_jobs(n_jobs)):
+        system = dictionary.gram().T
+    system *= dictionary.lam
+    targets = np.zeros((m, n_classes))
+    block = np.empty((min(_BLOCK_ROWS, len(X)), m))
+
+    def fill(task: tuple[slice, int]) -> np.ndarray:
+        rows, first = task
+        samples, k = X[first:][rows], block[rows]
+        if vectors is None:
+            k[:] = dictionary.kernel.matrix(samples, dictionary.samples)
+        else:
+            scaled, _, scale = vectors.of(samples)
+            np.multiply(scaled, scale[:, None], out=k)
+        return k.T @ (labels[first:][rows, None] == np.arange(n_classes))
+
+    for rows in split(len(X), _BLOCK_ROWS):
+        size = rows.stop - rows.start
+        targets += sum(thread_map(fill, [(part, rows.start) for part in split(size, 256)], n_jobs))
+        with blas_threads(resolve_jobs(n_jobs)):
+            linalg.blas.dsyrk(1.0, block[:size].T, beta=1.0, c=system, overwrite_c=True)
+    # Squaring K squares its condition, so rounding alone can make the system singular.
+    system[np.diag_indices(m)] += 1e-14 * np.abs(system.diagonal()).sum()
+    with blas_threads(resolve_jobs(n_jobs)):
+        if dictionary.kernel.definite and system.any():
+            return linalg.cho_solve(linalg.cho_factor(system, overwrite_a=True), targets)
+        return linalg.lstsq(np.triu(system) + np.triu(system, 1).T, targets)[0]

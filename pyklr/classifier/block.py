@@ -1,0 +1,152 @@
+"""The fast solver's answers for one block of samples. `PlainBlock` defines what each means."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyklr import reference
+from pyklr.classifier.precision import GAINS, LABELS, LIMITS, RESIDUALS, RIDGE
+from pyklr.classifier.screen import best_rival, by_class, with_slack
+from pyklr.runtime.threads import stop_if_cancelled
+
+if TYPE_CHECKING:
+    from pyklr.classifier.fast import FastSolver
+
+# Outside these sizes, a reconstruction's length costs about as much as the residual itself.
+_LARGEST_BOUNDED_CLASS = 2048
+_SMALLEST_BOUNDED_MODEL = 256
+_NMR_ERROR = 5e-4
+
+
+class FastBlock:
+    """`k` holds scaled kernel vectors, `norms` their squared lengths.
+
+    A float32 block marks as `doubtful` each row whose answer its rounding `errors` could spoil.
+    """
+
+    squared_radii: np.ndarray
+
+    def __init__(
+        self, solver: "FastSolver", k: np.ndarray, norms: np.ndarray, scale: np.ndarray
+    ) -> None:
+        self.solver, self.k, self.norms, self.scale = solver, k, norms, scale
+        self.dtype, self.groups = k.dtype, solver.dictionary.groups
+        self._classes = range(len(self.groups))
+        self.class_sums: np.ndarray | None = None
+        self.errors: dict[str, np.ndarray] = {}
+        self.doubtful = np.zeros(len(k), bool)
+
+    def expect(self, errors: dict[str, np.ndarray]) -> None:
+        self.errors = errors
+        for need, error in errors.items():
+            self.doubtful |= ~(error <= LIMITS[need])
+
+    def coefficients(self) -> np.ndarray:
+        return np.hstack([self._alpha(i) for i in self._classes])
+
+    def residuals(self) -> np.ndarray:
+        residuals = np.stack([self.residual(i) for i in self._classes], axis=1)
+        if RESIDUALS in self.errors:
+            reach = np.sqrt(residuals.max(axis=1) / self.norms)
+            self.doubtful |= self.errors[RESIDUALS] * reach > LIMITS[RESIDUALS]
+        return residuals
+
+    def nearest_class(self, diagonal: np.ndarray) -> np.ndarray:
+        """The least residual's class. `diagonal` holds κ(y,y)."""
+        if (screen := self.solver.screen) is not None:
+            labels, rows, lower = screen.sift(self, diagonal)
+            if not len(rows):
+                return labels
+            known = self._settle(lower, rows, lambda i, at: self.residual(i, rows[at]))
+        else:
+            labels, rows = np.empty(len(self.k), np.intp), np.arange(len(self.k))
+            known = self._contenders_and_total()[0]
+        labels[rows] = nearest = known.argmin(axis=1)
+        if LABELS in self.errors:
+            least = known.min(axis=1)
+            margin = self.errors[LABELS][rows] * (least + self.norms[rows])
+            self.doubtful[rows] |= best_rival(known, nearest) - least < margin
+        return labels
+
+    def nmr(self) -> np.ndarray:
+        known, total = self._contenders_and_total()
+        if LABELS in self.errors:
+            self.doubtful |= self.errors[LABELS] * self.norms > _NMR_ERROR * total
+        return reference.least_share(known.min(axis=1), total, len(self.groups))
+
+    def gains(self) -> np.ndarray:
+        gains = np.stack([self.gain(i) for i in self._classes], axis=1)
+        return self._doubt_ties(gains, GAINS, self.norms)
+
+    def gain_of(self, labels: np.ndarray) -> np.ndarray:
+        gains = np.empty(len(labels))
+        for i, rows in by_class(labels):
+            gains[rows] = self.gain(i, rows)
+        return gains
+
+    def ridge_scores(self) -> np.ndarray:
+        scores = self.solver.ridge_map(self.dtype).product(self.k)
+        return self._doubt_ties(scores, RIDGE, np.sqrt(self.norms))
+
+    def _doubt_ties(self, scores: np.ndarray, answer: str, unit: np.ndarray) -> np.ndarray:
+        if answer in self.errors:
+            close = scores >= (scores.max(axis=1) - 2 * self.errors[answer] * unit)[:, None]
+            self.doubtful |= close.sum(axis=1) > 1
+        return scores
+
+    def _alpha(self, i: int, rows: np.ndarray | None = None) -> np.ndarray:
+        stop_if_cancelled()
+        return self.solver.coefficient_map(i, self.dtype).product(self.k, rows)
+
+    def residual(
+        self, i: int, rows: np.ndarray | None = None, alpha: np.ndarray | None = None
+    ) -> np.ndarray:
+        alpha = self._alpha(i, rows) if alpha is None else alpha
+        if self.class_sums is not None:
+            # A class's kernel vectors are alike, so an error in Σαᵢ counts many times over.
+            excess = alpha.sum(axis=1, dtype=np.float64) - self.class_sums[:, i]
+            alpha -= (excess / alpha.shape[1]).astype(self.dtype)[:, None]
+        return self.solver.reconstruction_map(i, self.dtype).distances(alpha, self.k, rows)
+
+    def gain(self, i: int, rows: np.ndarray | None = None) -> np.ndarray:
+        alpha = self._alpha(i, rows)
+        own = self.k[slice(None) if rows is None else rows, self.groups[i]]
+        return np.vecdot(alpha, 2 * own - self.solver.class_gram(i, self.dtype).product(alpha))
+
+    def _contenders_and_total(self) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals that could be the least, and the sum of them all, in about 1.2n² steps.
+
+        With qᵢ = ‖Φ[:,i] αᵢ‖², Σeᵢ = (C − 2)‖k‖² + 2λ k·α + Σqᵢ and eᵢ ≥ (‖k‖ − √qᵢ)².
+        """
+        solver, n = self.solver, self.k.shape[1]
+        largest = solver.dictionary.counts.max()
+        if n < _SMALLEST_BOUNDED_MODEL or largest > min(_LARGEST_BOUNDED_CLASS, 0.45 * n):
+            residuals = self.residuals()
+            return residuals, residuals.sum(axis=1)
+        alphas = [self._alpha(i) for i in self._classes]
+        energies = np.empty((len(self.k), len(alphas)))
+        total = (len(alphas) - 2.0) * self.norms.astype(np.float64)
+        for i, alpha in enumerate(alphas):
+            energies[:, i] = np.vecdot(alpha, solver.class_energy(i, self.dtype).product(alpha))
+            total += 2 * solver.dictionary.lam * np.vecdot(alpha, self.k[:, self.groups[i]])
+        lower = np.square(np.sqrt(self.norms)[:, None] - np.sqrt(np.maximum(energies, 0)))
+        known = self._settle(lower, slice(None), lambda i, at: self.residual(i, at, alphas[i][at]))
+        return known, total + energies.sum(axis=1)
+
+    def _settle(
+        self,
+        lower: np.ndarray,
+        rows: np.ndarray | slice,
+        residual: Callable[[int, np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """The residuals of the classes that the bounds leave in, and infinity for the others."""
+        known = np.full(lower.shape, np.inf)
+        for i, at in by_class(lower.argmin(axis=1)):
+            known[at, i] = residual(i, at)
+        to_beat = with_slack(known.min(axis=1), self.norms[rows])
+        rivals = (lower <= to_beat[:, None]) & np.isinf(known)
+        for i in np.flatnonzero(rivals.any(axis=0)).tolist():
+            at = np.flatnonzero(rivals[:, i])
+            known[at, i] = residual(i, at)
+        return known

@@ -1,0 +1,28 @@
+"""Probabilities from scores, by one temperature that is fitted on left-out training samples."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from pyklr.classifier.leave_out import duplicate_families, informative_rows
+from pyklr.classifier.model import Model
+
+
+def fit_temperature(model: Model, n_jobs: int | None) -> float:
+    """The T for which softmax(scores / T) has the least log loss. It never changes a label."""
+    dictionary = model.dictionary
+    families = duplicate_families(dictionary.samples)
+    rows = informative_rows(dictionary.labels, families)
+    if not len(rows):
+        return 1.0
+    scores = model.left_out("scores", rows, families, n_jobs)
+    unit = float(np.ptp(scores, axis=1).mean()) or 1.0
+    # As in Platt scaling, a set with no mistakes counts as if the next sample might be one.
+    doubt = 1 / (len(rows) + 2)
+
+    def log_loss(log_temperature: float) -> float:
+        logs = log_softmax(scores / (unit * np.exp(log_temperature)), axis=1)
+        own = logs[np.arange(len(rows)), dictionary.labels[rows]]
+        return -float((1 - doubt) * own.mean() + doubt * logs.mean())
+
+    return unit * float(np.exp(minimize_scalar(log_loss, bounds=(-8, 5), method="bounded").x))

@@ -1,0 +1,62 @@
+"""The samples that others are represented by, sorted by class."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from pyklr.classifier.kernels import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    """`samples[j]` is training row `order[j]`, and class i has `counts[i]` of them.
+
+    With a precomputed kernel the samples are the Gram matrix itself. A dictionary of learnt atoms
+    also carries the ridge rule's `weights`, which were fitted on more samples than it holds.
+    """
+
+    kernel: Kernel
+    lam: float
+    samples: np.ndarray
+    order: np.ndarray
+    counts: np.ndarray
+    weights: np.ndarray | None = None
+
+    @classmethod
+    def sort(cls, kernel: Kernel, lam: float, X: np.ndarray, labels: np.ndarray) -> Self:
+        """`labels` numbers the classes from 0, with none missing."""
+        order = np.argsort(labels, kind="stable")
+        samples = X[np.ix_(order, order)] if kernel.name == "precomputed" else X[order]
+        samples = np.ascontiguousarray(samples, np.float64)
+        return cls(kernel, lam, samples, order, np.bincount(labels))
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    @cached_property
+    def groups(self) -> list[slice]:
+        """The rows of each class."""
+        return [slice(*ends) for ends in pairwise([0, *np.cumsum(self.counts).tolist()])]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The class of each row."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Where each training row stands after sorting."""
+        return np.argsort(self.order)
+
+    def spread(self, count: int) -> np.ndarray:
+        """Up to `count` rows, evenly spaced, so that each class has its share."""
+        return np.unique(np.linspace(0, len(self) - 1, count).astype(np.intp))
+
+    def gram(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Rows of Φ, as the reference computes them."""
+        if self.kernel.name == "precomputed":
+            return self.samples[rows]
+        return self.kernel.matrix(self.samples[rows], self.samples)

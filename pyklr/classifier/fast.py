@@ -1,0 +1,125 @@
+"""The solver of the native and Numba back ends: an explicit inverse and packed operands."""
+
+from collections.abc import Iterator
+from copy import copy
+
+import numpy as np
+
+from pyklr.backends import Operand, Pack
+from pyklr.classifier.block import FastBlock
+from pyklr.classifier.dictionary import Dictionary
+from pyklr.classifier.operands import Operands, Tiles
+from pyklr.classifier.precision import RESIDUALS, Precision
+from pyklr.classifier.screen import Screen
+from pyklr.classifier.vectors import EVERY, F32, F64, Vectors
+
+_LEAST_BUDGET = 1_500_000_000
+
+
+class FastSolver:
+    """It works in float64 with no screen until `Model.prepare` has given it something better."""
+
+    def __init__(
+        self, dictionary: Dictionary, vectors: Vectors, inverse: np.ndarray, pack: Pack
+    ) -> None:
+        self.dictionary, self.vectors, self.inverse = dictionary, vectors, inverse
+        self.operands = Operands(pack, max(_LEAST_BUDGET, inverse.nbytes // 2))
+        self.precision = Precision()
+        self.screen: Screen | None = None
+
+    def gram(self, rows: np.ndarray) -> np.ndarray:
+        return self.vectors.gram(rows)
+
+    def inverse_rows(self, rows: np.ndarray) -> np.ndarray:
+        return self.inverse[rows]
+
+    def blocks(
+        self, X: np.ndarray, needs: frozenset[str]
+    ) -> Iterator[tuple[slice | np.ndarray, FastBlock]]:
+        """Rows of X and their block: all in float32 if allowed, then those in doubt in float64."""
+        if not self.precision.allows(needs):
+            yield EVERY, self.double_block(X)
+            return
+        block = self.mixed_block(X) if RESIDUALS in needs else self.single_block(X)
+        block.expect(self.precision.errors_at(self.vectors, block.squared_radii, needs))
+        yield EVERY, block
+        if block.doubtful.any():
+            yield block.doubtful, self.double_block(X[block.doubtful])
+
+    def double_block(self, X: np.ndarray) -> FastBlock:
+        return FastBlock(self, *self.vectors.of(X))
+
+    def single_block(self, X: np.ndarray) -> FastBlock:
+        lifted, squared_radii = self.vectors.lift(X, F32)
+        block = FastBlock(self, *self.vectors.of_lifted(lifted, squared_radii))
+        block.squared_radii = squared_radii
+        return block
+
+    def mixed_block(self, X: np.ndarray) -> FastBlock:
+        """Float32 for the n² work, after float64 for k and each class's Σαᵢ."""
+        lifted, squared_radii = self.vectors.lift(X, F64)
+        k, norms, scale = self.vectors.of_lifted(lifted, squared_radii)
+        block = FastBlock(self, k.astype(F32), norms, scale)
+        block.squared_radii, block.class_sums = squared_radii, self.class_sum_map(F64).product(k)
+        return block
+
+    def without_memory(self) -> "FastSolver":
+        """A twin that keeps none of the operands it packs."""
+        twin = copy(self)
+        twin.operands = Operands(self.operands.pack, 0)
+        return twin
+
+    def block(self, k: np.ndarray, scale: np.ndarray, needs: frozenset[str]) -> FastBlock:
+        k = k.astype(F32 if self.precision.allows(needs) else F64)
+        return FastBlock(self, k, np.vecdot(k, k), scale)
+
+    def coefficient_map(self, i: int, dtype: np.dtype) -> Operand | Tiles:
+        """A[:,i], which takes k to αᵢ."""
+        part = self.inverse[self.dictionary.groups[i]].T
+        return self.operands.get(("A", i), dtype, part.shape, lambda columns: part[:, columns])
+
+    def reconstruction_map(self, i: int, dtype: np.dtype) -> Operand | Tiles:
+        """Φ[i,:], which takes αᵢ to class i's reconstruction of k."""
+        group, n = self.dictionary.groups[i], len(self.dictionary)
+
+        def build(columns: slice) -> np.ndarray:
+            return self.vectors.gram(group, EVERY if columns == slice(0, n) else columns)
+
+        return self.operands.get(("Φ", i), dtype, (group.stop - group.start, n), build)
+
+    def class_gram(self, i: int, dtype: np.dtype) -> Operand | Tiles:
+        """Φ[i,i]."""
+        group = self.dictionary.groups[i]
+        size = group.stop - group.start
+
+        def build(part: slice) -> np.ndarray:
+            columns = slice(group.start + part.start, group.start + part.stop)
+            return self.vectors.gram(group, columns)
+
+        return self.operands.get(("Φii", i), dtype, (size, size), build)
+
+    def class_energy(self, i: int, dtype: np.dtype) -> Operand | Tiles:
+        """(Φ²)[i,i], which gives a reconstruction's length without forming it."""
+        group = self.dictionary.groups[i]
+        size = group.stop - group.start
+
+        def build(columns: slice) -> np.ndarray:
+            strip = self.vectors.gram(group)
+            return strip @ strip[columns].T
+
+        return self.operands.get(("Φ²ii", i), dtype, (size, size), build)
+
+    def class_sum_map(self, dtype: np.dtype) -> Operand | Tiles:
+        """Takes k to each class's Σαᵢ."""
+        groups = self.dictionary.groups
+
+        def build(classes: slice) -> np.ndarray:
+            return np.stack([self.inverse[group].sum(axis=0) for group in groups[classes]], axis=1)
+
+        return self.operands.get("Σ", dtype, (len(self.dictionary), len(groups)), build)
+
+    def ridge_map(self, dtype: np.dtype) -> Operand | Tiles:
+        """Takes k to each class's ridge score."""
+        if (weights := self.dictionary.weights) is None:
+            return self.class_sum_map(dtype)
+        return self.operands.get("ridge", dtype, weights.shape, lambda part: weights[:, part])

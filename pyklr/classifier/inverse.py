@@ -1,0 +1,108 @@
+"""A = (Φ + λI)⁻¹, built in one n×n array and extended when samples arrive."""
+
+import numpy as np
+
+from pyklr.classifier.dictionary import Dictionary
+from pyklr.classifier.vectors import Vectors
+from pyklr.runtime.blas import blas_threads
+from pyklr.runtime.threads import resolve_jobs, split, thread_map
+
+_STRIP = 256
+# Past these, products with an explicit inverse drift from the reference's triangular solves.
+_WORST_CONDITION = 1e10
+_WORST_UPDATE_GAIN = 1e8
+
+
+def invert(dictionary: Dictionary, vectors: Vectors, n_jobs: int | None) -> np.ndarray | None:
+    """A, or None where the system is too ill-conditioned for an explicit inverse."""
+    from scipy.linalg import lapack
+
+    n, definite = len(dictionary), dictionary.kernel.definite
+    system = np.empty((n, n))
+    strips = split(n, _STRIP)[::-1]
+
+    def fill(rows: slice) -> float:
+        # LAPACK's Cholesky routines read one triangle only.
+        columns = slice(0, rows.stop if definite else n)
+        system[rows, columns] = part = vectors.gram(rows, columns)
+        return float(np.vecdot(part, part).sum())
+
+    size = np.sqrt(2 * sum(thread_map(fill, strips, n_jobs)))
+    system[np.diag_indices(n)] += dictionary.lam
+    with blas_threads(resolve_jobs(n_jobs)):
+        if definite:
+            _, failed = lapack.dpotrf(system.T, clean=False, overwrite_a=True)
+            failed = failed or lapack.dpotri(system.T, overwrite_c=True)[1]
+        else:
+            _, pivots, failed = lapack.dgetrf(system.T, overwrite_a=True)
+            failed = failed or lapack.dgetri(system.T, pivots, 64 * n, overwrite_lu=True)[1]
+    if failed:
+        return None
+
+    def mirror(rows: slice) -> None:
+        corner = system[rows, rows]
+        corner[:] = np.tril(corner) + np.tril(corner, -1).T
+        for columns in split(rows.start, _STRIP):
+            system[columns, rows] = system[rows, columns].T
+
+    if definite:
+        thread_map(mirror, strips, n_jobs)
+    return system if size * _norm(system, dictionary) <= _WORST_CONDITION else None
+
+
+def extend(
+    inverse: np.ndarray,
+    kept: np.ndarray,
+    dictionary: Dictionary,
+    vectors: Vectors,
+    n_jobs: int | None,
+) -> np.ndarray | None:
+    """The inverse for `dictionary`, from that of its rows `kept` (ascending), in O(n²) a new row.
+
+    With V = A·Φ[kept, new] and the Schur complement LLᵀ = Φ[new, new] + λI − Φ[new, kept]·V, it is
+    the old inverse padded with zeros, plus ZZᵀ for Z = (V, −I)·L⁻ᵀ. The result is None where
+    inverting afresh is cheaper, or where the complement would lose too many digits.
+    """
+    n = len(dictionary)
+    new = np.setdiff1d(np.arange(n), kept, assume_unique=True)
+    if not dictionary.kernel.definite or 4 * len(new) > n:
+        return None
+    k = vectors.gram(new)
+    if np.vecdot(k, k).max() * _norm(inverse, dictionary) ** 2 > _WORST_UPDATE_GAIN:
+        return None
+    across = k[:, kept]
+    parts = thread_map(lambda rows: inverse[rows] @ across.T, split(len(kept), _STRIP), n_jobs)
+    factor = np.zeros((n, len(new)))
+    factor[kept], factor[new] = np.vstack(parts), -np.eye(len(new))
+    with blas_threads(1):
+        complement = dictionary.lam * np.eye(len(new)) - k @ factor
+        if np.linalg.eigvalsh(complement)[0] * _WORST_UPDATE_GAIN < np.abs(k).max():
+            return None
+        factor = factor @ np.linalg.inv(np.linalg.cholesky(complement)).T
+
+    extended = np.empty((n, n))
+    breaks = [0, *(np.flatnonzero(np.diff(kept) > 1) + 1), len(kept)]
+    runs = [
+        (slice(start, stop), slice(kept[start], kept[stop - 1] + 1))
+        for start, stop in zip(breaks, breaks[1:], strict=False)
+    ]
+
+    def fill(rows: slice) -> None:
+        np.matmul(factor[rows], factor.T, out=extended[rows])
+        for old_rows, new_rows in runs:
+            start, stop = max(rows.start, new_rows.start), min(rows.stop, new_rows.stop)
+            if start < stop:
+                source = inverse[old_rows][start - new_rows.start : stop - new_rows.start]
+                for old_columns, new_columns in runs:
+                    extended[start:stop, new_columns] += source[:, old_columns]
+
+    thread_map(fill, split(n, _STRIP), n_jobs)
+    return extended
+
+
+def _norm(inverse: np.ndarray, dictionary: Dictionary) -> float:
+    """An upper bound on ‖A‖₂."""
+    frobenius = float(np.sqrt(np.vecdot(inverse, inverse).sum()))
+    if dictionary.kernel.definite and dictionary.lam > 0:
+        return min(frobenius, 1 / dictionary.lam)
+    return frobenius

@@ -1,0 +1,136 @@
+"""Labels without the solve: bounds on the residuals that prove a label or hand the sample on.
+
+Write Mᵢ = Φ[:,i] A[i,:], so that eᵢ = ‖k − Mᵢk‖².
+
+From below: for any orthonormal Q, eᵢ ≥ ‖Qᵀ(I − Mᵢ)k‖². Kernel vectors lie close to a few shared
+directions, so a few rows a class show that the wrong classes leave most of k unexplained.
+
+From above, for the one likeliest class: a positive semi-definite kernel has k = Φ^½u with
+‖u‖² ≤ κ(y,y). Take the SVD MᵢΦ^½ = USVᵀ, a = Uᵀk on the first `head` columns of U and b = UᵀMᵢk on
+the first `rank`. What the rank leaves out of Mᵢk is no longer than ε = s[rank]·√κ(y,y), so
+
+    eᵢ ≤ ‖a − b[:head]‖² + (√(‖k‖² − ‖a‖²) + √(‖b[head:]‖² + ε²))².
+
+A label is proved when its upper bound is below every other class's lower bound.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from pyklr.classifier.block import FastBlock
+
+# Room for rounding: twice the worst error that the choice of precision allows.
+SLACK = 2e-3
+
+
+class Level(NamedTuple):
+    """One attempt at a proof: `width` columns of Q, then `head` and `rank` columns of U."""
+
+    width: int
+    head: int
+    rank: int
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """Each array has one entry a class. A class with infinite `tails` has no upper bound."""
+
+    levels: np.ndarray  # a row for each Level, cheapest first
+    remainders: np.ndarray  # Qᵀ(I − Mᵢ)
+    bases: np.ndarray  # Uᵀ
+    images: np.ndarray  # UᵀMᵢ
+    tails: np.ndarray  # s
+
+    def sift(
+        self, block: "FastBlock", diagonal: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's likeliest class; the rows where it is not proved; and their lower bounds."""
+        labels = np.empty(len(block.k), np.intp)
+        rows = np.arange(len(block.k))
+        for level in map(Level._make, self.levels.tolist()):
+            lower = self.lower_bounds(block, rows, level)
+            labels[rows] = likeliest = lower.argmin(axis=1)
+            if level.rank:
+                upper = self.upper_bounds(block, rows, likeliest, diagonal[rows], level)
+                open_ = ~(best_rival(lower, likeliest) > with_slack(upper, block.norms[rows]))
+                rows, lower = rows[open_], lower[open_]
+            if not len(rows):
+                break
+        return labels, rows, lower
+
+    def lower_bounds(self, block: "FastBlock", rows: np.ndarray, level: Level) -> np.ndarray:
+        """A lower bound on every class's residual."""
+        n_classes, _, n = self.remainders.shape
+        operand = block.solver.operands.get(
+            ("lower", level.width),
+            block.dtype,
+            (n, n_classes * level.width),
+            lambda columns: self.remainders[:, : level.width].reshape(-1, n)[columns].T,
+        )
+        parts = operand.product(block.k, rows).reshape(len(rows), n_classes, level.width)
+        return np.einsum("mcw,mcw->mc", parts, parts)
+
+    def upper_bounds(
+        self,
+        block: "FastBlock",
+        rows: np.ndarray,
+        labels: np.ndarray,
+        diagonal: np.ndarray,
+        level: Level,
+    ) -> np.ndarray:
+        """An upper bound on the residual of each row's class in `labels`."""
+        parts = np.zeros((len(rows), level.head + level.rank), block.dtype)
+        for i, at in by_class(labels):
+            if self.tails[i, level.rank] < np.inf:
+                operand = block.solver.operands.get(
+                    ("upper", i, level),
+                    block.dtype,
+                    (block.k.shape[1], parts.shape[1]),
+                    partial(self._upper_matrix, i, level),
+                )
+                parts[at] = operand.product(block.k, rows[at])
+        # k was divided by its scale, so u was too. The bound is infinite where that underflows.
+        with np.errstate(all="ignore"):
+            left_out = self.tails[labels, level.rank] ** 2 * diagonal
+            left_out /= block.scale[rows] ** 2
+            a, b = parts[:, : level.head], parts[:, level.head :]
+            return upper_bound(a, b, block.norms[rows], left_out)
+
+    def _upper_matrix(self, i: int, level: Level, columns: slice) -> np.ndarray:
+        return np.vstack([self.bases[i, : level.head], self.images[i, : level.rank]])[columns].T
+
+
+def upper_bound(
+    a: np.ndarray, b: np.ndarray, norms: np.ndarray, left_out: np.ndarray
+) -> np.ndarray:
+    """The module's upper bound, where `left_out` is ε²."""
+    near, far = a - b[:, : a.shape[1]], b[:, a.shape[1] :]
+    outside = np.sqrt(np.maximum(norms - np.vecdot(a, a), 0) + SLACK * norms)
+    return np.vecdot(near, near) + np.square(outside + np.sqrt(np.vecdot(far, far) + left_out))
+
+
+def best_rival(lower: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The least lower bound among the classes other than each row's own."""
+    others = lower.copy()
+    others[np.arange(len(labels)), labels] = np.inf
+    return others.min(axis=1)
+
+
+def with_slack(residuals: np.ndarray, norms: np.ndarray) -> np.ndarray:
+    """What a lower bound must exceed to rule its class out."""
+    return residuals + SLACK * (residuals + norms)
+
+
+def by_class(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each class that occurs in `labels`, and where."""
+    order = labels.argsort(kind="stable")
+    start = 0
+    for i, count in enumerate(np.bincount(labels).tolist()):
+        if count:
+            yield i, order[start : start + count]
+            start += count

@@ -1,0 +1,61 @@
+"""A model as plain settings and arrays, for pickles and model files.
+
+The dictionary is the source of truth. Arrays named "cache.*" and the "cache" settings are derived
+from it, and are rebuilt when they are missing or come from another `CACHE_VERSION`.
+"""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from pyklr.classifier.dictionary import Dictionary
+from pyklr.classifier.fast import FastSolver
+from pyklr.classifier.kernels import Kernel
+from pyklr.classifier.model import Model
+from pyklr.classifier.precision import Precision
+from pyklr.classifier.screen import Screen
+
+CACHE_VERSION = 1
+
+
+def state(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    dictionary, solver = model.dictionary, model.solver
+    settings = {"kernel": asdict(dictionary.kernel), "lam": dictionary.lam, "rule": model.rule}
+    arrays = {"samples": dictionary.samples, "order": dictionary.order, "counts": dictionary.counts}
+    if dictionary.weights is not None:
+        arrays["weights"] = dictionary.weights
+    if isinstance(solver, FastSolver):
+        settings["cache"] = {
+            "version": CACHE_VERSION,
+            "prepared": model.prepared,
+            "backend": model.backend,
+            "errors": solver.precision.errors,
+        }
+        arrays["cache.inverse"] = solver.inverse
+        if solver.screen is not None:
+            arrays |= {f"cache.{name}": array for name, array in vars(solver.screen).items()}
+    return settings, arrays
+
+
+def restore(
+    settings: dict[str, Any], arrays: dict[str, np.ndarray], backend: str, n_jobs: int | None
+) -> Model:
+    dictionary = Dictionary(
+        Kernel(**settings["kernel"]),
+        settings["lam"],
+        arrays["samples"],
+        arrays["order"],
+        arrays["counts"],
+        arrays.get("weights"),
+    )
+    cache = settings.get("cache", {})
+    inverse = arrays["cache.inverse"] if cache.get("version") == CACHE_VERSION else None
+    model = Model(dictionary, settings["rule"], backend, n_jobs, lambda _: inverse)
+    # Back ends round differently, so another one measures its precision for itself.
+    usable = inverse is not None and cache["prepared"] and cache["backend"] == model.backend
+    if usable and isinstance(model.solver, FastSolver):
+        model.solver.precision, model.prepared = Precision(cache["errors"]), True
+        if "cache.levels" in arrays:
+            model.solver.screen = Screen(*(arrays[f"cache.{f.name}"] for f in fields(Screen)))
+    return model

@@ -1,0 +1,52 @@
+"""Build one optional extension module for each instruction set."""
+
+import os
+import sysconfig
+from glob import glob
+from importlib.metadata import distribution
+
+from pybind11.setup_helpers import Pybind11Extension, build_ext
+from setuptools import setup
+
+PLATFORM = sysconfig.get_platform()
+FLAGS = {"baseline": []}
+if PLATFORM.endswith("x86_64"):
+    FLAGS["avx2"] = ["-mavx2", "-mfma"]
+    FLAGS["avx512"] = ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq"]
+
+EIGEN = str(distribution("cmeel-eigen").locate_file("cmeel.prefix/include/eigen3"))
+# Developers want a failed build to fail; users want the package, on Numba if need be.
+STRICT = bool(os.environ.get("PYKLR_STRICT_BUILD"))
+
+
+def extension(name: str, flags: list[str]) -> Pybind11Extension:
+    if PLATFORM.startswith("win"):
+        flags = [f"/I{EIGEN}"]
+    else:
+        flags = [*flags, "-O3", "-isystem", EIGEN]
+        if STRICT:
+            # GCC 12 finds uninitialized values in its own AVX-512 headers.
+            flags += ["-Wall", "-Wextra", "-Werror", "-Wno-uninitialized"]
+            flags += ["-Wno-maybe-uninitialized", "-Wno-ignored-attributes"]
+    return Pybind11Extension(
+        f"pyklr.backends._core_{name}",
+        ["csrc/bindings.cpp"],
+        depends=sorted(glob("csrc/*.hpp")),
+        define_macros=[("PYKLR_MODULE", f"_core_{name}"), ("EIGEN_MPL2_ONLY", None)],
+        extra_compile_args=flags,
+        cxx_std=17,
+        optional=not STRICT,
+    )
+
+
+class BuildInTurn(build_ext):
+    def build_extensions(self) -> None:
+        # The modules share one object file's name, so building them at once would mix them up.
+        self.parallel = None
+        super().build_extensions()
+
+
+setup(
+    ext_modules=[extension(name, flags) for name, flags in FLAGS.items()],
+    cmdclass={"build_ext": BuildInTurn},
+)
