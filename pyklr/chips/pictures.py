@@ -95,6 +95,9 @@ def _decode_tiff(data: bytes) -> np.ndarray:
         _check_single(page.imagedepth)
         if page.samplesperpixel - len(page.extrasamples) not in (1, 3) or page.samplesperpixel > 4:
             raise ChipError(f"the picture has {page.samplesperpixel} bands, and a chip has one")
+        # A decoder would fill missing strips with zeros.
+        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(data):
+            raise ChipError("the file is truncated: some of its pixels are missing")
         if page.compression not in TIFF.DECOMPRESSORS or page.predictor == 3:
             return _decode_with_pillow(data, "Tiff")  # It has LZW and JPEG built in.
         pixels = page.asarray(squeeze=False, maxworkers=1)

@@ -11,6 +11,7 @@ from pyklr.chips.phoenix import is_phoenix
 from pyklr.chips.sample import lesser_copies
 from pyklr.chips.stacks import open_stack
 from pyklr.chips.storage import open_archive, read_start, split_archive
+from pyklr.errors import ChipError
 
 _HIDDEN_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 
@@ -145,5 +146,7 @@ def _may_be_chip(path: str) -> bool:
         return is_phoenix(read_start(path, 64)[0])
     except OSError:
         return not extension(os.path.basename(path))
-    except Exception:
+    except ChipError:  # Encrypted, or far larger than a chip.
         return False
+    except Exception:  # A damaged member of an archive, whose name may be damaged too.
+        return True

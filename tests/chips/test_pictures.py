@@ -78,6 +78,15 @@ def test_tiff_with_white_as_zero_and_an_overview(grey):
     np.testing.assert_array_equal(read_chip("a.tif").image, grey)
 
 
+def test_a_tiff_cut_between_strips(grey):
+    tifffile.imwrite("a.tif", grey, rowsperstrip=4, compression="zlib")
+    with tifffile.TiffFile("a.tif") as tiff:
+        last_strip = tiff.pages.first.dataoffsets[-1]
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:last_strip])
+    with pytest.raises(ChipError, match="truncated"):
+        read_chip("a.tif")
+
+
 def test_content_outranks_the_extension(save, grey):
     Path(save("a.png")).rename("a.jpg")
     np.testing.assert_array_equal(read_chip("a.jpg").image, grey)
