@@ -1,0 +1,106 @@
+"""The ordered map of `stream`, on the workers of a Dask cluster."""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from itertools import accumulate
+from math import isnan
+from typing import TYPE_CHECKING, Any
+
+from pyklr.errors import PyklrError, import_extra
+from pyklr.scoring.stream import in_order, on_one_thread
+
+if TYPE_CHECKING:
+    import distributed
+    from distributed import Client
+else:
+    distributed = import_extra("distributed", "dask")
+
+_CONNECT_SECONDS = 10
+_TASKS_A_THREAD = 4
+
+
+class _Resident(distributed.WorkerPlugin):
+    """Keeps a job's function, and so its model, on every worker.
+
+    The scheduler holds a plugin and gives it once to each worker, those that join later too, so
+    no worker's death loses it, and no worker is favoured for having it.
+    """
+
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        self.work = work
+
+
+def connect(address: str) -> "Client":
+    """A client for the command line, which reports faults itself."""
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise PyklrError(f"{address}: cannot reach a Dask scheduler there ({error})") from error
+
+
+def map_on_cluster(
+    work: Callable[[Any], Any], items: Iterable[Any], client: "Client"
+) -> Generator[Any, None, None]:
+    """`work` on every item, in order. `work` travels once a worker, however large it is."""
+
+    @lru_cache(maxsize=1)
+    def ahead(second: int) -> int:
+        """Workers come and go, but counting them costs a round trip."""
+        return _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
+
+    with _resident(work, client) as task:
+        yield from in_order(
+            lambda item: client.submit(task, item, key=f"pyklr-{uuid.uuid4().hex}"),
+            items,
+            lambda: ahead(int(time.monotonic())),
+        )
+
+
+def map_chunks(
+    work: Callable[[Any], Any], array: Any, client: "Client"
+) -> Generator[Any, None, None]:
+    """`work((first index, chunk))` for each chunk along the first axis of a Dask array."""
+    from dask import delayed
+
+    if any(map(isnan, array.shape)):
+        raise PyklrError("the array's chunk sizes are unknown: call compute_chunk_sizes() first")
+    array = array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
+    chunks = zip(accumulate(array.chunks[0], initial=0), array.to_delayed().ravel(), strict=False)
+    with _resident(work, client) as task:
+        # One graph, so that steps which chunks share run once. Dask paces it by itself.
+        futures = client.compute([delayed(task)(chunk) for chunk in chunks])
+        while futures:
+            yield futures.pop(0).result()
+
+
+@contextmanager
+def _resident(work: Callable[[Any], Any], client: "Client") -> Iterator[Callable[[Any], Any]]:
+    """Put `work` on the workers, and yield a small function that calls it there."""
+    name = f"pyklr-{uuid.uuid4().hex}"
+    try:
+        try:
+            client.register_plugin(_Resident(work), name=name)
+        except OSError:  # A worker died just then, and the others may not have it yet.
+            client.register_plugin(_Resident(work), name=name)
+        yield partial(_call_resident, name)
+    except ImportError as error:
+        raise PyklrError(f"every Dask worker needs this release of pyklr ({error})") from error
+    except distributed.KilledWorker as error:
+        raise PyklrError("several Dask workers died on the same block of chips") from error
+    except (CancelledError, distributed.comm.CommClosedError) as error:
+        raise PyklrError("the connection to the Dask scheduler was lost") from error
+    finally:
+        if client.status == "running":
+            with suppress(OSError, ValueError):
+                client.unregister_worker_plugin(name)
+
+
+def _call_resident(name: str, item: Any) -> Any:
+    plugin: Any = distributed.get_worker().plugins[name]
+    return on_one_thread(plugin.work, item)

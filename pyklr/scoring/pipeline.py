@@ -1,0 +1,84 @@
+"""Scoring chip files or a Dask array, on this machine's threads or on a cluster."""
+
+import os
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pyklr.chips import ChipList, Convention, Selection, crop_chips, find_chips, read_batch
+from pyklr.errors import ChipError
+from pyklr.scoring.scores import Scores, score_crops
+from pyklr.scoring.stream import map_on_threads
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from pyklr.recognition.recognizer import Recognizer
+
+Path = str | os.PathLike[str]
+
+BLOCK = 256  # Chips read and classified at once.
+# A Dask task costs the client and the scheduler a few milliseconds, so it spans several blocks.
+_MOST_BLOCKS_A_TASK = 8
+_FEWEST_TASKS = 64
+
+
+def score_paths(
+    model: "Recognizer",
+    data: Path | Sequence[Path] | ChipList,
+    *,
+    selection: Selection | None = None,
+    convention: Convention | None = None,
+    n_jobs: int | None = -1,
+    client: "Client | None" = None,
+) -> Generator[Scores, None, None]:
+    """Score every chip in `data`, and yield blocks of results in the order of the chips.
+
+    `data` is what `pyklr score` takes: files, folders, archives, manifests or stacks. A chip that
+    cannot be read gets its error and stops no other. `convention` defaults to the model's. With a
+    Dask `client`, its workers read and score the files in place of `n_jobs` local threads.
+    """
+    if isinstance(data, ChipList):
+        if selection is not None:
+            raise TypeError("a ChipList is already selected: give the selection to find_chips")
+        chips = data
+    else:
+        chips = find_chips(data, selection or Selection())
+    work = partial(_score_files, model, convention or model.convention)
+    if client is None:
+        return map_on_threads(work, blocks(chips), n_jobs)
+    from pyklr.scoring.cluster import map_on_cluster
+
+    span = min(max(len(chips) // (BLOCK * _FEWEST_TASKS), 1), _MOST_BLOCKS_A_TASK)
+    return map_on_cluster(work, blocks(chips, span * BLOCK), client)
+
+
+def score_array(
+    model: "Recognizer", chips: Any, client: "Client", *, convention: Convention | None = None
+) -> Generator[Scores, None, None]:
+    """Score a Dask array of (chips, rows, columns) on a cluster, and yield results in order.
+
+    A row's `path` is the chip's index, as text. Only results come back to the client.
+    """
+    from pyklr.scoring.cluster import map_chunks
+
+    if chips.ndim != 3:
+        raise ChipError(f"chips must be a 3-D array, not one of shape {chips.shape}")
+    return map_chunks(partial(_score_chunk, model, convention or model.convention), chips, client)
+
+
+def blocks(chips: ChipList, size: int = BLOCK) -> Iterator[ChipList]:
+    """Consecutive parts of `chips`."""
+    return (chips[start : start + size] for start in range(0, len(chips), size))
+
+
+def _score_files(model: "Recognizer", convention: Convention, chips: ChipList) -> Scores:
+    batches = (read_batch(part, model.window, convention, metadata=False) for part in blocks(chips))
+    return Scores.join(score_crops(model, b.names, b.crops, b.errors) for b in batches)
+
+
+def _score_chunk(model: "Recognizer", convention: Convention, chunk: tuple[int, Any]) -> Scores:
+    first, chips = chunk
+    names = [str(first + index) for index in range(len(chips))]
+    crops = crop_chips(chips, model.window, convention)
+    return score_crops(model, names, crops, [None] * len(names))
