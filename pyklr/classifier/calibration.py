@@ -16,13 +16,19 @@ def fit_temperature(model: Model, n_jobs: int | None) -> float:
     if not len(rows):
         return 1.0
     scores = model.left_out("scores", rows, families, n_jobs)
+    return best_temperature(scores, dictionary.labels[rows])[0]
+
+
+def best_temperature(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """The temperature, and the log loss that it leaves."""
     unit = float(np.ptp(scores, axis=1).mean()) or 1.0
     # As in Platt scaling, a set with no mistakes counts as if the next sample might be one.
-    doubt = 1 / (len(rows) + 2)
+    doubt = 1 / (len(labels) + 2)
 
     def log_loss(log_temperature: float) -> float:
         logs = log_softmax(scores / (unit * np.exp(log_temperature)), axis=1)
-        own = logs[np.arange(len(rows)), dictionary.labels[rows]]
+        own = logs[np.arange(len(labels)), labels]
         return -float((1 - doubt) * own.mean() + doubt * logs.mean())
 
-    return unit * float(np.exp(minimize_scalar(log_loss, bounds=(-8, 5), method="bounded").x))
+    best = minimize_scalar(log_loss, bounds=(-8, 5), method="bounded", options={"xatol": 1e-3})
+    return unit * float(np.exp(best.x)), float(best.fun)

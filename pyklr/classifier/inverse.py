@@ -15,11 +15,8 @@ _WORST_UPDATE_GAIN = 1e8
 
 def invert(dictionary: Dictionary, vectors: Vectors, n_jobs: int | None) -> np.ndarray | None:
     """A, or None where the system is too ill-conditioned for an explicit inverse."""
-    from scipy.linalg import lapack
-
     n, definite = len(dictionary), dictionary.kernel.definite
     system = np.empty((n, n))
-    strips = split(n, _STRIP)[::-1]
 
     def fill(rows: slice) -> float:
         # LAPACK's Cholesky routines read one triangle only.
@@ -27,17 +24,25 @@ def invert(dictionary: Dictionary, vectors: Vectors, n_jobs: int | None) -> np.n
         system[rows, columns] = part = vectors.gram(rows, columns)
         return float(np.vecdot(part, part).sum())
 
-    size = np.sqrt(2 * sum(thread_map(fill, strips, n_jobs)))
-    system[np.diag_indices(n)] += dictionary.lam
-    with blas_threads(resolve_jobs(n_jobs)):
-        if definite:
-            _, failed = lapack.dpotrf(system.T, clean=False, overwrite_a=True)
-            failed = failed or lapack.dpotri(system.T, overwrite_c=True)[1]
-        else:
-            _, pivots, failed = lapack.dgetrf(system.T, overwrite_a=True)
-            failed = failed or lapack.dgetri(system.T, pivots, 64 * n, overwrite_lu=True)[1]
-    if failed:
+    size = np.sqrt(2 * sum(thread_map(fill, split(n, _STRIP)[::-1], n_jobs)))
+    if not invert_in_place(system, dictionary.lam, definite, n_jobs):
         return None
+    return system if size * _norm(system, dictionary) <= _WORST_CONDITION else None
+
+
+def invert_in_place(system: np.ndarray, lam: float, definite: bool, n_jobs: int | None) -> bool:
+    """Turn Φ, or its lower triangle if it is definite, into A. False if Φ + λI is singular."""
+    from scipy.linalg import lapack
+
+    n = len(system)
+    system[np.diag_indices(n)] += lam
+    with blas_threads(resolve_jobs(n_jobs)):
+        if not definite:
+            _, pivots, failed = lapack.dgetrf(system.T, overwrite_a=True)
+            return not (failed or lapack.dgetri(system.T, pivots, 64 * n, overwrite_lu=True)[1])
+        _, failed = lapack.dpotrf(system.T, clean=False, overwrite_a=True)
+        if failed or lapack.dpotri(system.T, overwrite_c=True)[1]:
+            return False
 
     def mirror(rows: slice) -> None:
         corner = system[rows, rows]
@@ -45,9 +50,8 @@ def invert(dictionary: Dictionary, vectors: Vectors, n_jobs: int | None) -> np.n
         for columns in split(rows.start, _STRIP):
             system[columns, rows] = system[rows, columns].T
 
-    if definite:
-        thread_map(mirror, strips, n_jobs)
-    return system if size * _norm(system, dictionary) <= _WORST_CONDITION else None
+    thread_map(mirror, split(n, _STRIP)[::-1], n_jobs)
+    return True
 
 
 def extend(

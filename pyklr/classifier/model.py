@@ -180,7 +180,7 @@ class Model:
         parts = split(
             len(rows), max(BLOCK_BYTES // (8 * len(dictionary)), _FEWEST_ROWS), n_jobs, 64
         )
-        return np.concatenate(thread_map(work, parts, n_jobs))
+        return np.concatenate(thread_map(work, parts, n_jobs) or [np.empty(0)])
 
     def _labels(self, block: Block, diagonal: np.ndarray) -> np.ndarray:
         if self.rule == "gram":

@@ -11,10 +11,11 @@ import numpy as np
 
 from pyklr.classifier.dictionary import Dictionary
 from pyklr.classifier.fast import FastSolver
-from pyklr.classifier.kernels import Kernel
+from pyklr.classifier.kernels import NAMES, Kernel
 from pyklr.classifier.model import Model
 from pyklr.classifier.precision import Precision
 from pyklr.classifier.screen import Screen
+from pyklr.errors import PyklrError
 
 CACHE_VERSION = 1
 
@@ -51,6 +52,18 @@ def restore(
     )
     cache = settings.get("cache", {})
     inverse = arrays["cache.inverse"] if cache.get("version") == CACHE_VERSION else None
+    n, counts = len(dictionary), dictionary.counts
+    whole = (
+        dictionary.kernel.name in NAMES
+        and settings["rule"] in ("gram", "feature", "ridge")
+        and np.isfinite([dictionary.lam, dictionary.kernel.gamma, dictionary.kernel.coef0]).all()
+        and (counts.sum(), counts.min() > 0) == (n, True)
+        and np.array_equal(np.sort(dictionary.order), np.arange(n))
+        and (dictionary.weights is None or dictionary.weights.shape == (n, len(counts)))
+        and (inverse is None or inverse.shape == (n, n))
+    )
+    if not whole:
+        raise PyklrError("the classifier's parts do not belong together")
     model = Model(dictionary, settings["rule"], backend, n_jobs, lambda _: inverse)
     # Back ends round differently, so another one measures its precision for itself.
     usable = inverse is not None and cache["prepared"] and cache["backend"] == model.backend

@@ -1,0 +1,149 @@
+"""The classifier as an ONNX graph of standard operators, from features to the decision."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyklr import __version__
+from pyklr.classifier.dictionary import Dictionary
+from pyklr.errors import PyklrError, import_extra
+from pyklr.runtime.atomic import atomic_write
+
+if TYPE_CHECKING:
+    from pyklr.recognition.recognizer import Recognizer
+    from pyklr.recognition.trained import Trained
+
+_OPSET, _IR_VERSION = 17, 8
+_MOST_BYTES = 2**31 - 2**20  # protobuf's limit for one file
+
+
+class _Graph:
+    """`graph.Op(inputs, attributes)` adds a node and names its output. Arrays become constants."""
+
+    def __init__(self) -> None:
+        self.onnx = import_extra("onnx", "onnx")
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __getattr__(self, operator: str) -> Any:
+        def add(*inputs: Any, output: str = "", **attributes: Any) -> str:
+            names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+            output = output or f"{operator}{len(self.nodes)}"
+            self.nodes.append(self.onnx.helper.make_node(operator, names, [output], **attributes))
+            return output
+
+        return add
+
+    def constant(self, value: Any) -> str:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(self.onnx.numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def total(self, values: str) -> str:
+        """Each row's sum, as a column."""
+        return self.ReduceSum(values, np.array([1], np.int64))
+
+    def dot(self, left: str, right: str) -> str:
+        return self.total(self.Mul(left, right))
+
+
+def export_onnx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
+    """Write a graph from float32 `features` to `label`, `novelty` and `accepted`.
+
+    It works in float64, since other runtimes cannot answer doubtful rows a second time.
+    """
+    trained, graph = recognizer.trained, _Graph()
+    dictionary, onnx = trained.model.dictionary, graph.onnx
+    needs_residuals = trained.model.rule == "gram" or trained.rejection.score == "nmr"
+    entries = (1 + needs_residuals) * len(dictionary) ** 2 + np.square(dictionary.counts).sum()
+    if 8 * (entries + dictionary.samples.size) > _MOST_BYTES:
+        raise PyklrError(
+            f"a dictionary of {len(dictionary):,} samples passes ONNX's limit of 2 GB a file: "
+            "fit with fewer atoms"
+        )
+    classes = (
+        trained.classes.astype(object) if trained.classes.dtype.kind in "US" else trained.classes
+    )
+    _decide(graph, trained, classes, needs_residuals)
+
+    def port(name: str, dtype: Any, *shape: int) -> Any:
+        element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return onnx.helper.make_tensor_value_info(name, element, ["chips", *shape])
+
+    inputs = [port("features", np.float32, trained.recipe.n_features)]
+    outputs = [port("label", classes.dtype), port("novelty", np.float64), port("accepted", bool)]
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph(graph.nodes, "klr", inputs, outputs, graph.constants),
+        opset_imports=[onnx.helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="pyklr",
+        producer_version=__version__,
+    )
+    recipe = trained.recipe
+    facts = {"features": recipe.name, "features_version": recipe.version, "crop": recipe.window}
+    onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
+    with atomic_write(path) as file:
+        file.write(model.SerializeToString())
+
+
+def _decide(g: _Graph, trained: "Trained", classes: np.ndarray, needs_residuals: bool) -> None:
+    model, dictionary = trained.model, trained.model.dictionary
+    features = g.Cast("features", to=g.onnx.TensorProto.DOUBLE)
+    k, squared_scale, diagonal = _kernel_vectors(g, dictionary, features)
+    residuals, gains, sums = [], [], []
+    for group in dictionary.groups:
+        rows = np.arange(group.start, group.stop, dtype=np.int64)
+        strip = model.solver.gram(rows)
+        alpha = g.MatMul(k, model.solver.inverse_rows(rows).T)
+        twice_own = g.Mul(g.Gather(k, rows, axis=1), 2.0)
+        gains.append(g.dot(alpha, g.Sub(twice_own, g.MatMul(alpha, strip[:, group]))))
+        if model.rule == "ridge" and dictionary.weights is None:
+            sums.append(g.total(alpha))
+        if needs_residuals:
+            difference = g.Sub(k, g.MatMul(alpha, strip))
+            residuals.append(g.dot(difference, difference))
+    all_gains = g.Concat(*gains, axis=1)
+    all_residuals = g.Concat(*residuals, axis=1) if needs_residuals else ""
+    if model.rule == "gram":
+        best = g.ArgMin(all_residuals, axis=1)
+    elif model.rule == "feature":
+        best = g.ArgMax(all_gains, axis=1)
+    else:
+        scores = g.Concat(*sums, axis=1) if sums else g.MatMul(k, dictionary.weights)
+        best = g.ArgMax(scores, axis=1)
+
+    explained = g.Div(g.Mul(g.GatherElements(all_gains, best, axis=1), squared_scale), diagonal)
+    novelty = g.Max(g.Sub(1.0, explained), 0.0)
+    if not dictionary.kernel.definite:
+        novelty = g.Mul(novelty, np.nan)
+    score = novelty
+    if trained.rejection.score == "nmr":
+        score = g.Div(g.ReduceMin(all_residuals, axes=[1]), g.total(all_residuals))
+    not_blank = g.Greater(g.dot(features, features), 0.0)
+    accepted = g.And(g.LessOrEqual(score, trained.threshold), not_blank)
+    flat = np.array([-1], np.int64)
+    g.Gather(classes, g.Reshape(best, flat), output="label")
+    g.Reshape(g.Where(not_blank, novelty, 1.0), flat, output="novelty")
+    g.Reshape(accepted, flat, output="accepted")
+
+
+def _kernel_vectors(g: _Graph, dictionary: Dictionary, features: str) -> tuple[str, Any, Any]:
+    """Scaled kernel vectors as in `reference.kernel_vectors`, the scale squared, and κ(y,y)."""
+    kernel, samples = dictionary.kernel, dictionary.samples
+    if kernel.name == "rbf":
+        centre = samples.mean(axis=0)
+        features, samples = g.Sub(features, centre), samples - centre
+        products = g.MatMul(features, 2 * kernel.gamma * samples.T)
+        exponents = g.Sub(products, kernel.gamma * np.vecdot(samples, samples))
+        shift = g.ReduceMax(exponents, axes=[1])
+        nearest = g.Sub(shift, g.Mul(g.dot(features, features), kernel.gamma))
+        return g.Exp(g.Sub(exponents, shift)), g.Exp(g.Mul(nearest, 2.0)), 1.0
+
+    def of_products(products: str) -> str:
+        if kernel.name == "linear":
+            return products
+        inner = g.Add(g.Mul(products, kernel.gamma), kernel.coef0)
+        return g.Tanh(inner) if kernel.name == "sigmoid" else g.Pow(inner, float(kernel.degree))
+
+    return of_products(g.MatMul(features, samples.T)), 1.0, of_products(g.dot(features, features))

@@ -1,0 +1,139 @@
+"""The model file: an uncompressed zip archive of one JSON header and `.npy` arrays.
+
+Nothing in it is code or a pickle, and the archive's checksums cover every byte of both.
+"""
+
+import hashlib
+import json
+import os
+import zipfile
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from pyklr import __version__, backends
+from pyklr.chips.convention import Convention
+from pyklr.classifier.state import restore, state
+from pyklr.errors import ModelError, PyklrError
+from pyklr.features.recipes import make_recipe
+from pyklr.recognition.trained import Rejection, Trained
+from pyklr.runtime.atomic import atomic_write
+from pyklr.runtime.threads import resolve_jobs
+
+FORMAT_VERSION = 1
+_HEADER = "pyklr-model.json"
+_ARRAYS = ("classes", "chip_counts", "digests", "crops", "known_scores", "calibration_crops")
+_FIRST_NAME = slice(30, 30 + len(_HEADER))  # where a zip archive names its first member
+
+Path = str | os.PathLike[str]
+
+
+def is_model(path: Path) -> bool:
+    """Whether a file is meant as a model, by its name or its first bytes. It may be damaged."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        named = os.fspath(path).lower().endswith(".klr")
+        return named or file.read(_FIRST_NAME.stop)[_FIRST_NAME] == _HEADER.encode()
+
+
+def write(path: Path, trained: Trained, convention: Convention) -> None:
+    header, arrays = _contents(trained, convention)
+    header |= {"written_by": f"pyklr {__version__}", "arrays": list(arrays)}
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, default=float))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def read(path: Path, backend: str, n_jobs: int | None) -> tuple[Trained, Convention]:
+    backends.resolve(backend)
+    resolve_jobs(n_jobs)
+    name = os.fspath(path)
+    try:
+        with open(path, "rb") as file:
+            try:
+                return _parse(zipfile.ZipFile(file), backend, n_jobs)
+            except _NewerRelease as error:
+                raise ModelError(f"{name}: {error}, so upgrade pyklr to open it") from None
+            except MemoryError as error:
+                raise ModelError(f"{name}: the model does not fit in memory") from error
+            # Damage reaches zipfile, json and NumPy as errors of nearly every type.
+            except Exception as error:
+                cause = " ".join(str(error).split())[:200] or type(error).__name__
+                raise ModelError(f"{name}: not a pyklr model, or damaged ({cause})") from error
+    except OSError as error:
+        raise ModelError(f"{name}: {error.strerror}") from error
+
+
+def fingerprint(trained: Trained, convention: Convention) -> str:
+    header, arrays = _contents(trained, convention)
+    header["classifier"].pop("cache", None)
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True, default=float).encode())
+    for name in ("classes", "counts", "samples", "weights"):
+        if name in arrays:
+            digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+class _NewerRelease(Exception):
+    pass
+
+
+def _contents(
+    trained: Trained, convention: Convention
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    settings, arrays = state(trained.model)
+    recipe = trained.recipe
+    header = {
+        "format": FORMAT_VERSION,
+        "features": {"name": recipe.name, "size": recipe.size, "version": recipe.version},
+        "convention": asdict(convention),
+        "classifier": settings,
+        "rejection": asdict(trained.rejection),
+        "threshold": trained.threshold,
+    }
+    own = {name: getattr(trained, name) for name in _ARRAYS}
+    return header, {name: array for name, array in own.items() if array is not None} | arrays
+
+
+def _parse(
+    archive: zipfile.ZipFile, backend: str, n_jobs: int | None
+) -> tuple[Trained, Convention]:
+    if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+        raise PyklrError("it is a compressed archive")
+    header = json.loads(archive.read(_HEADER))
+    if header["format"] > FORMAT_VERSION:
+        raise _NewerRelease(f"it has format {header['format']}, from a newer release")
+    features = header["features"]
+    recipe = make_recipe(features["name"], features["size"])
+    if features["version"] > recipe.version:
+        raise _NewerRelease(f"its {recipe.name} features are from a newer release")
+    if (header["format"], features["version"]) != (FORMAT_VERSION, recipe.version):
+        raise PyklrError("no release wrote this version")
+    arrays = {name: _array(archive, name) for name in header["arrays"]}
+    model = restore(header["classifier"], arrays, backend, n_jobs)
+    own: dict[str, Any] = {name: arrays.get(name) for name in _ARRAYS}
+    trained = Trained(recipe, Rejection(**header["rejection"]), model, **own)
+    dictionary = model.dictionary
+    whole = (
+        dictionary.samples.shape[1] == recipe.n_features
+        and trained.classes.shape == trained.chip_counts.shape == dictionary.counts.shape
+        and trained.digests.shape == (trained.chip_counts.sum(),)
+        and (trained.crops is None) == (dictionary.weights is not None)
+        and trained.threshold == header["threshold"]
+    )
+    if not whole:
+        raise PyklrError("its parts do not belong together")
+    return trained, Convention(**header["convention"])
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(f"{name}.npy") as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        # The checksum is verified only once the member has been read to its end.
+        if member.read(1):
+            raise PyklrError(f"{name} is longer than it says")
+    return array

@@ -1,0 +1,188 @@
+"""Fits, updates and calibrates a recognizer's model, and finds the scores that set its threshold."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyklr.classifier.leave_out import informative_rows
+from pyklr.classifier.model import require_room
+from pyklr.errors import ChipError, PyklrError
+from pyklr.features.recipes import Recipe
+from pyklr.recognition.copies import first_copy
+from pyklr.recognition.trained import Rejection, Trained
+from pyklr.runtime.threads import split
+
+if TYPE_CHECKING:
+    from pyklr.classifier.estimator import KLRClassifier
+
+Batches = Iterable[tuple[np.ndarray, Any]]
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 1000
+_CHIPS_AT_ONCE = 2048
+
+
+def train(
+    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", batches: Batches
+) -> Trained:
+    from sklearn.base import clone
+
+    classifier = clone(classifier)
+    if classifier.kernel == "precomputed":
+        raise PyklrError("a Recognizer computes its own kernel, so it cannot be 'precomputed'")
+    fit = _fit_exactly if classifier.n_atoms is None else _fit_with_atoms
+    return fit(recipe, rejection, classifier, _checked(batches))
+
+
+def update(trained: Trained, crops: np.ndarray, labels: Any, n_jobs: int | None) -> Trained:
+    if trained.crops is None:
+        raise PyklrError("a model with atoms keeps no chips, so it cannot be updated: fit it again")
+    crops, labels = _joined(_checked([(crops, labels)]))
+    views = _views(trained.recipe, crops, n_jobs)
+    classifier = trained.estimator(n_jobs).partial_fit(*_rows(views, labels))
+    crops = np.concatenate([trained.crops, crops])
+    updated = _exact(trained.recipe, trained.rejection, classifier, crops)
+    if trained.calibration_crops is not None:
+        unseen = ~np.isin(digests(trained.calibration_crops), updated.digests)
+        if unseen.any():
+            return calibrate(updated, trained.calibration_crops[unseen], n_jobs)
+    return updated
+
+
+def calibrate(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> Trained:
+    if not len(crops):
+        raise ChipError("there are no chips to calibrate on")
+    if seen := np.isin(digests(crops), trained.digests).sum():
+        raise ChipError(
+            f"{seen} of the {len(crops)} calibration chips are from the training set, which would "
+            "make the threshold reject new chips"
+        )
+    scores = trained.judge(trained.recipe.extract(crops, n_jobs), n_jobs)[2]
+    return replace(trained, known_scores=scores, calibration_crops=_compact(crops))
+
+
+def digests(crops: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each crop's pixels."""
+    with np.errstate(over="ignore"):
+        hashes = [hashlib.sha256(crop.astype("<f4", order="C").data).digest()[:8] for crop in crops]
+    return np.frombuffer(b"".join(hashes), "<u8")
+
+
+def _fit_exactly(
+    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", batches: Batches
+) -> Trained:
+    crops, labels = _joined(batches)
+    views = _views(recipe, crops, classifier.n_jobs)
+    families = _families(views[:, 0], classifier.n_jobs)
+    classifier._fit(*_rows(views, labels), families=np.repeat(families, views.shape[1]))
+    return _exact(recipe, rejection, classifier, crops)
+
+
+def _exact(
+    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", crops: np.ndarray
+) -> Trained:
+    """Each chip is scored as if it, its copies and all their views had been left out."""
+    model, n_jobs = classifier.model_, classifier.n_jobs
+    dictionary = model.dictionary
+    n_views = len(dictionary) // len(crops)
+    own_rows = dictionary.positions[::n_views]
+    features, labels = dictionary.samples[own_rows].astype(np.float32), dictionary.labels[own_rows]
+    families = _families(features, n_jobs)
+    chips = informative_rows(labels, families)
+    chips = chips[features[chips].any(axis=1)]
+    row_families = families[dictionary.order // n_views]
+    scores = model.left_out(rejection.score, own_rows[chips], row_families, n_jobs)
+    counts = np.bincount(labels)
+    return Trained(
+        recipe, rejection, model, classifier.classes_, counts, digests(crops), crops, scores
+    )
+
+
+def _fit_with_atoms(
+    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", batches: Batches
+) -> Trained:
+    """Features wait in a temporary file. Chips that shape no atom set the threshold."""
+    n_jobs, label_parts, digest_parts = classifier.n_jobs, [], []
+    with TemporaryFile() as spool:
+        for crops, labels in batches:
+            label_parts.append(labels)
+            digest_parts.append(digests(crops))
+            for rows in split(len(crops), _CHIPS_AT_ONCE):
+                spool.write(_views(recipe, crops[rows], n_jobs).data)
+        spool.flush()
+        labels = np.concatenate(label_parts)
+        views = np.memmap(spool, np.float32, "r").reshape(len(labels), -1, recipe.n_features)
+        classes, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        tested, held_out = _hold_out(views[:, 0], numbers, n_jobs)
+        classifier._fit(*_rows(views, labels), held_out=np.repeat(held_out, views.shape[1]))
+        features = views[tested, 0]
+    hashes = np.concatenate(digest_parts)
+    trained = Trained(
+        recipe, rejection, classifier.model_, classes, counts, hashes, None, np.empty(0)
+    )
+    return replace(trained, known_scores=trained.judge(features[features.any(axis=1)], n_jobs)[2])
+
+
+def _hold_out(
+    features: np.ndarray, labels: np.ndarray, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Some chips to test, and a mask of them and their copies. Every class keeps some chips."""
+    count = min(max(round(_HELD_OUT_SHARE * len(labels)), 1), _MOST_HELD_OUT)
+    tested = np.sort(np.random.default_rng(0).choice(len(labels), count, replace=False))
+    held_out = first_copy(features, features[tested], n_jobs) >= 0
+    held_out[tested] = True
+    held_out &= np.isin(labels, labels[~held_out])
+    return tested[held_out[tested]], held_out
+
+
+def _families(features: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    first = first_copy(features, features, n_jobs)
+    return np.where(first >= 0, first, np.arange(len(first)))
+
+
+def _views(recipe: Recipe, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """(chips, views, features)."""
+    return np.ascontiguousarray(recipe.training_views(crops, n_jobs).transpose(1, 0, 2))
+
+
+def _rows(views: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return views.reshape(-1, views.shape[2]), np.repeat(labels, views.shape[1])
+
+
+def _checked(batches: Batches) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    total = 0
+    for crops, given in batches:
+        labels = np.asarray(given)
+        if labels.dtype == object:
+            if not len({isinstance(label, str) for label in labels.flat}) == 1 or None in labels:
+                raise ChipError("every chip needs a label, and the labels must be of one type")
+            labels = np.array(labels.tolist())
+        if labels.shape != (len(crops),):
+            raise ChipError(f"{len(crops)} chips need as many labels, not shape {labels.shape}")
+        total += len(crops)
+        if len(crops):
+            yield crops, labels
+    if not total:
+        raise ChipError("there are no chips to fit")
+
+
+def _joined(batches: Batches) -> tuple[np.ndarray, np.ndarray]:
+    """All crops and labels. Reading stops as soon as an exact fit could not hold them."""
+    parts, total = [], 0
+    for crops, labels in batches:
+        total += len(crops)
+        require_room(total, 0)
+        parts.append((_compact(crops), labels))
+    crops, labels = map(np.concatenate, zip(*parts, strict=True))
+    return crops, labels
+
+
+def _compact(crops: np.ndarray) -> np.ndarray:
+    """A copy in the smallest type that loses nothing."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        for dtype in (np.uint8, np.uint16, np.float32):
+            if all(np.array_equal(part.astype(dtype), part) for part in (crops[:1], crops)):
+                return crops.astype(dtype)
+    return crops.astype(np.float64)
