@@ -36,6 +36,12 @@ class Protocol:
         """The chips without which it gives no figure."""
         return self.train + self.test + self.confusers
 
+    @property
+    def n_train(self) -> int:
+        """The most chips that a method is trained on."""
+        classes = {series.label for series in self.train}
+        return self.per_class * len(classes) or sum(series.size for series in self.train)
+
 
 # Chips of scene 1 on the public discs, by vehicle and depression.
 _CENSUS: dict[str, dict[int | tuple[int, int], int]] = {
@@ -68,8 +74,8 @@ def _at(vehicles: Sequence[str], *depressions: int) -> tuple[Series, ...]:
     found = []
     for vehicle in sorted(vehicles):
         label, _, serial = vehicle.partition(" ")
-        for angles, size in _CENSUS[vehicle].items():
-            angles = angles if isinstance(angles, tuple) else (angles,)
+        for key, size in _CENSUS[vehicle].items():
+            angles = key if isinstance(key, tuple) else (key,)
             if set(angles) <= set(depressions):
                 found.append(Series(label, serial or None, angles, size))
     return tuple(found)

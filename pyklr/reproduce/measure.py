@@ -1,0 +1,134 @@
+"""One method on one protocol: accuracy, run time, and how well it tells outliers from targets."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from statistics import fmean
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from pyklr import KLRClassifier, Recognizer
+from pyklr.classifier.base import ResidualClassifier
+from pyklr.reproduce.methods import Method
+from pyklr.reproduce.published import ACCURACY
+from pyklr.reproduce.result import Result
+from pyklr.reproduce.trial import Split, Trial
+from pyklr.reproduce.tuning import choose
+from pyklr.scoring.evaluation import roc
+
+SWEPT_LAMBDAS = (0.006, 0.008, 0.01, 0.02, 0.03, 0.04, 0.06, 0.08)
+KEEPS = (0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
+# Degenerate chips have no spread of scores to draw a curve from.
+_NO_CURVE = ("simulated point", "blank")
+
+
+def measure(trial: Trial, method: Method, n_jobs: int) -> Result:
+    """Tune, fit and test the method on each of the trial's splits."""
+    protocol = trial.protocol
+    runs: dict[str, list[Any]] = defaultdict(list)
+    curves: dict[str, dict[str, tuple[np.ndarray, np.ndarray, float]]] = defaultdict(dict)
+    for split in trial.splits(method.features, method.size):
+        extra = {"azimuth": split.azimuth} if method.name == "tm" else {}
+        settings = choose(method.estimator, method.grid, split.X, split.y, n_jobs, **extra)
+        model = clone(method.estimator, safe=False)
+        if settings:
+            model.set_params(**settings)
+        elif isinstance(model, KLRClassifier) and not runs:
+            # Load its code off the clock, as tuning does for the others.
+            _accuracy(clone(model), split)
+        start = perf_counter()
+        accuracy = _accuracy(model, split, **extra)
+        runs["seconds"].append(perf_counter() - start)
+        runs["accuracy"].append(accuracy)
+        runs["settings"].append(settings)
+        runs["n_train"].append(len(split.y))
+        runs["n_test"].append(len(split.y_test))
+        if protocol.confusers or protocol.leave_out:
+            for name, score in _reject_scores(model).items():
+                curves[name] |= _curves(score, split)
+        if protocol.thresholds and isinstance(model, Recognizer):
+            runs["thresholds"].append(_thresholds(model, split))
+
+    result = Result(
+        protocol.name,
+        method.name,
+        method.variant,
+        method.features,
+        method.size,
+        n_train=round(fmean(runs["n_train"])),
+        n_test=round(fmean(runs["n_test"])),
+        accuracy=fmean(runs["accuracy"]),
+        published=ACCURACY.get((protocol.name, method.name, method.size)),
+        accuracies=runs["accuracy"],
+        settings=runs["settings"],
+        seconds=fmean(runs["seconds"]),
+        backend=getattr(getattr(model, "classifier_", model), "backend_", None),
+        thresholds=[_pooled(rows) for rows in zip(*runs["thresholds"], strict=True)],
+    )
+    for name, outliers in curves.items():
+        result.auc[name] = {outlier: area for outlier, (_, _, area) in outliers.items()}
+        if protocol.leave_out:
+            result.auc[name]["mean"] = fmean(result.auc[name].values())
+        else:
+            result.roc[name] = {
+                outlier: np.round([accepted, 1 - kept], 4).tolist()
+                for outlier, (accepted, kept, _) in outliers.items()
+            }
+    if protocol.sweep and isinstance(model, KLRClassifier):
+        result.sweep = [
+            {"lam": lam, "accuracy": _accuracy(clone(model).set_params(lam=lam), split)}
+            for lam in SWEPT_LAMBDAS
+        ]
+    return result
+
+
+def _accuracy(model: Any, split: Split, **fit_params: Any) -> float:
+    model.fit(split.X, split.y, **fit_params)
+    if isinstance(model, Recognizer):
+        return float(np.mean(model.recognize(split.X_test).label == split.y_test))
+    return float(model.score(split.X_test, split.y_test))
+
+
+def _reject_scores(model: Any) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+    if isinstance(model, Recognizer):
+        return {"novelty": lambda crops: model.recognize(crops).novelty}
+    if isinstance(model, KLRClassifier):
+        return {"nmr": model.nmr, "novelty": lambda X: model.classify(X)[1]}
+    return {"nmr": model.nmr} if isinstance(model, ResidualClassifier) else {}
+
+
+def _curves(
+    score: Callable[[np.ndarray], np.ndarray], split: Split
+) -> dict[str, tuple[np.ndarray, np.ndarray, float]]:
+    targets, curves = score(split.X_test), {}
+    for name, outliers in split.outliers.items():
+        if name not in _NO_CURVE:
+            scores = np.concatenate([targets, score(outliers)])
+            curves[name] = roc(np.arange(len(scores)) < len(targets), scores)
+    return curves
+
+
+def _thresholds(model: Recognizer, split: Split) -> list[dict[str, Any]]:
+    """For each value of `keep`, the share of each known group kept and of each outlier refused."""
+    known, outliers = (
+        {name: model.recognize(crops).reject_score for name, crops in groups.items()}
+        for groups in (split.known, split.outliers)
+    )
+    rows = []
+    for keep in sorted({*KEEPS, model.keep}):
+        threshold = model.threshold_for(keep)
+        kept = {name: float(np.mean(scores <= threshold)) for name, scores in known.items()}
+        refused = {name: float(np.mean(scores > threshold)) for name, scores in outliers.items()}
+        rows.append({"keep": keep, "default": keep == model.keep, "kept": kept, "refused": refused})
+    return rows
+
+
+def _pooled(rows: tuple[dict[str, Any], ...]) -> dict[str, Any]:
+    """One value of `keep` over several splits, each of which has an outlier of its own."""
+    if len(rows) == 1:
+        return rows[0]
+    kept = {name: fmean(row["kept"][name] for row in rows) for name in rows[0]["kept"]}
+    refused = fmean(share for row in rows for share in row["refused"].values())
+    return rows[0] | {"kept": kept, "refused": {"class left out": refused}}

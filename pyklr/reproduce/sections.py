@@ -1,0 +1,129 @@
+"""A protocol's results in words and table rows, the same in the terminal and on the page."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from statistics import stdev
+from typing import NamedTuple
+
+from pyklr.reports.wording import percent
+from pyklr.reproduce.protocols import PROTOCOLS
+from pyklr.reproduce.result import Result
+
+CLUTTER_CAVEAT = (
+    "Clutter figures depend on how the chips were cut. Contrast-enhanced clutter is easier to "
+    "refuse than the paper's raw clutter."
+)
+
+
+class Table(NamedTuple):
+    """A caption, then a header and its rows."""
+
+    caption: str
+    rows: list[list[str]]
+
+
+def by_protocol(results: Sequence[Result]) -> Iterator[tuple[str, list[Result]]]:
+    """Each protocol's name with its results."""
+    return ((name, list(group)) for name, group in groupby(results, lambda row: row.protocol))
+
+
+def introduction(results: Sequence[Result]) -> str:
+    """What the protocol is, and how many chips it used."""
+    first = results[0]
+    text = f"{first.n_train:,} training and {first.n_test:,} test chips"
+    if len(first.accuracies) > 1:
+        text += f" a split; each figure is the mean of {len(first.accuracies)} splits"
+    return f"{PROTOCOLS[first.protocol].summary} {text}."
+
+
+def tables(results: Sequence[Result], settings: bool = False) -> Iterator[Table]:
+    """The tables that these results of one protocol can fill."""
+    caption = "Accuracy"
+    if any(result.published for result in results):
+        caption += " (published)"
+    if len(results[0].accuracies) > 1:
+        caption += " ± standard deviation over splits"
+    yield from _by_size(caption, results, _accuracy)
+    if swept := [result for result in results if result.sweep]:
+        rows = [
+            [f"{points[0]['lam']:g}", *(percent(point["accuracy"]) for point in points)]
+            for points in zip(*(result.sweep for result in swept), strict=True)
+        ]
+        yield Table("Accuracy of KLR for each λ", [["λ", *map(input_of, swept)], *rows])
+    if any(result.auc for result in results):
+        yield _areas(results)
+    yield from (_thresholds(result) for result in results if result.thresholds)
+    if any(result.method != "klr" for result in results):
+        caption = "Seconds to fit and predict, once the settings are chosen"
+        yield from _by_size(caption, results, lambda result: f"{result.seconds:.3f}")
+    if settings and (tuned := [result for result in results if result.settings[0]]):
+        caption = "Settings chosen on the training chips"
+        caption += ", the commonest over the splits" * (len(tuned[0].settings) > 1)
+        yield from _by_size(caption, tuned, _settings)
+
+
+def input_of(result: Result) -> str:
+    """What the method was given, in a word or two."""
+    return f"{result.size}×{result.size}" if result.size else result.features
+
+
+def _by_size(
+    caption: str, results: Sequence[Result], cell: Callable[[Result], str]
+) -> Iterator[Table]:
+    sized: dict[str, dict[str, str]] = {}
+    for result in results:
+        if result.size:
+            sized.setdefault(result.label, {})[input_of(result)] = cell(result)
+    if sized:
+        sizes = list(next(iter(sized.values())))
+        rows = [[label, *(cells.get(size, "") for size in sizes)] for label, cells in sized.items()]
+        yield Table(f"{caption}, on the paper's features", [["Method", *sizes], *rows])
+    if others := [result for result in results if not result.size]:
+        rows = [[result.label, result.features, cell(result)] for result in others]
+        header = ["Method", "Features", caption.split()[0]]
+        yield Table(caption + ", on other features" * bool(sized), [header, *rows])
+
+
+def _accuracy(result: Result) -> str:
+    text = percent(result.accuracy)
+    if len(result.accuracies) > 1:
+        text += f" ± {100 * stdev(result.accuracies):.2f}"
+    return f"{text} ({percent(result.published)})" if result.published else text
+
+
+def _settings(result: Result) -> str:
+    texts = (
+        ", ".join(f"{name.split('__')[-1]} {value:g}" for name, value in settings.items())
+        for settings in result.settings
+    )
+    return Counter(texts).most_common(1)[0][0]
+
+
+def _areas(results: Sequence[Result]) -> Table:
+    rows = [
+        [f"{result.label}, {input_of(result)}, {score}", *(f"{a:.4f}" for a in areas.values())]
+        for result in results
+        for score, areas in result.auc.items()
+    ]
+    outliers = list(next(areas for result in results for areas in result.auc.values()))
+    caption = "Area under the ROC curve of refusing each kind of outlier"
+    return Table(_with_caveat(caption, outliers), [["Method and score", *outliers], *rows])
+
+
+def _thresholds(result: Result) -> Table:
+    kept, refused = result.thresholds[0]["kept"], result.thresholds[0]["refused"]
+    header = ["keep", *(f"{name} kept" for name in kept), *(f"{name} refused" for name in refused)]
+    rows = [
+        [
+            f"{row['keep']:g}" + " (default)" * row["default"],
+            *map(percent, [*row["kept"].values(), *row["refused"].values()]),
+        ]
+        for row in result.thresholds
+    ]
+    caption = "The default recognizer's threshold, for each share of training chips to keep"
+    return Table(_with_caveat(caption, list(refused)), [header, *rows])
+
+
+def _with_caveat(caption: str, outliers: list[str]) -> str:
+    return f"{caption}. {CLUTTER_CAVEAT.removesuffix('.')}" if "clutter" in outliers else caption

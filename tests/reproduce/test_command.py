@@ -1,0 +1,117 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from pyklr import ChipFeatures, KLRClassifier, Recognizer
+from pyklr.chips import find_chips, read_batch
+from pyklr.cli import main
+from pyklr.reproduce.protocols import METHODS, load_split
+
+
+@pytest.fixture
+def reproduce(capsys):
+    def run(*words):
+        status = main(["reproduce", *map(str, words), "--json"])
+        out, err = capsys.readouterr()
+        return status, json.loads(out), err
+
+    return run
+
+
+def test_klr_matches_the_paper_on_real_chips(reproduce, real_data):
+    data = real_data / "mstar/jpeg"
+    status, rows, _ = reproduce("three-class", "ten-class", "--data", data, "--features", "paper")
+    assert status == 0
+    assert [row["size"] for row in rows] == [4, 5, 8, 10] * 2
+    assert [(row["n_train"], row["n_test"]) for row in rows[::4]] == [(698, 1365), (2747, 3203)]
+    expected = [0.7744, 0.8799, 0.9451, 0.9597, 0.7390, 0.8336, 0.9213, 0.9457]
+    assert [row["accuracy"] for row in rows] == pytest.approx(expected, abs=0.002)
+    published = [0.7728, 0.8593, 0.9406, 0.9575, 0.7499, 0.8476, 0.9191, 0.9428]
+    assert [row["published"] for row in rows] == published
+
+
+def test_sample_of_raw_chips_gets_no_accuracy(reproduce, real_data):
+    status, rows, err = reproduce("three-class", "--data", real_data / "mstar/raw")
+    assert (status, rows) == (1, [])
+    assert "BMP2 9563 at 17° lacks" in err
+
+
+@pytest.mark.parametrize("words", [["three-clas"], ["--method", "sr,cnn"]])
+def test_unknown_name_is_wrong_usage(words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["reproduce", "--data", ".", *words])
+    assert "must be one of" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("small_protocols")
+class TestOnSimulatedDiscs:
+    def test_everything_runs_into_one_page(self, reproduce, discs, tmp_path):
+        words = "--data", discs / "raw", "--clutter", discs / "clutter", "--method", "all"
+        status, rows, err = reproduce(*words, "--report", tmp_path / "new")
+        assert status == 0
+        assert "eoc-depression: not run: 2S1 at 17° lacks 299 of its 299 chips" in err
+        assert {row["method"] for row in rows} == set(METHODS)
+        used = {row["method"] for row in rows if row["protocol"] == "rejection"}
+        assert used == {"klr", "ksr", "ksrp", "ksrdr"}
+        assert {row["method"] for row in rows if row["protocol"] == "soc"} == {"klr"}
+        assert json.loads((tmp_path / "new/results.json").read_text()) == rows
+        page = (tmp_path / "new/index.html").read_text(encoding="utf-8")
+        assert page.count("<img") == 6
+        assert "Contrast-enhanced clutter" in page
+        assert "eoc-version: not run" in page
+
+    def test_rerun_on_other_threads_gives_the_same_figures(self, reproduce, discs):
+        words = "soc-30", "four-class-cv", "--data", discs / "raw", "--method", "sr,cart", "ksvm"
+        first, second = (
+            [row | {"seconds": 0} for row in reproduce(*words, "--jobs", jobs)[1]]
+            for jobs in (1, 2)
+        )
+        assert len(first) == 15
+        assert first == second
+
+    def test_rejection_figures_are_those_of_the_public_classes(self, reproduce, discs):
+        _, rows, err = reproduce("rejection", "--data", discs / "raw")
+        assert "clutter not tested" in err
+        train, test = load_split("rejection", discs / "raw", 128)
+        confusers = read_batch(find_chips(discs / "raw/15_DEG/COL2"), 128).crops
+        features = ChipFeatures("paper", size=10).fit(train.crops)
+        klr = KLRClassifier(gamma=5).fit(features.transform(train.crops), train.labels)
+        scores = klr.nmr(features.transform(np.concatenate([test.crops, confusers])))
+        area = roc_auc_score(np.arange(len(scores)) >= len(test.crops), scores)
+        assert rows[3]["auc"]["nmr"]["D7"] == pytest.approx(area)
+        for row in rows[4]["thresholds"][::3]:
+            model = Recognizer(keep=row["keep"]).fit(train.crops, train.labels)
+            assert row["kept"]["standard"] == model.recognize(test.crops).accepted.mean()
+            assert row["refused"]["D7"] == np.mean(~model.recognize(confusers).accepted)
+            assert row["default"] == (row["keep"] == 0.99)
+
+    def test_tables_set_published_beside_measured(self, discs, capsys):
+        assert main(["reproduce", "three-class", "--data", str(discs / "pictures")]) == 0
+        out = capsys.readouterr().out
+        assert "54 training and 72 test chips" in out
+        assert "% (95.75%)" in out
+        assert "klr, default" in out
+
+    @pytest.mark.parametrize("words", [["four-class-cv"], ["three-class", "--method", "tm"]])
+    def test_methods_say_when_they_lack_azimuth(self, reproduce, discs, words):
+        status, rows, err = reproduce(*words, "--data", discs / "pictures")
+        assert (status, rows) == (1, [])
+        assert "needs each chip's azimuth" in err
+
+    @pytest.mark.parametrize("kept_bytes", [0, 3000])
+    def test_damaged_chip_costs_only_its_protocol(self, reproduce, discs, tmp_path, kept_bytes):
+        shutil.copytree(discs / "raw", tmp_path / "raw")
+        chip = tmp_path / "raw/15_DEG/T72/SN_812/HB00003.000"
+        chip.write_bytes(chip.read_bytes()[:kept_bytes])
+        words = "three-class", "soc", "--data", tmp_path / "raw", "--features", "paper"
+        status, rows, err = reproduce(*words)
+        assert (status, {row["protocol"] for row in rows}) == (1, {"soc"})
+        assert "SN_812/HB00003.000" in err
+
+    def test_report_that_cannot_be_written_is_refused_before_the_work(self, discs, capsys):
+        chip = next((discs / "raw").rglob("*.000"))
+        assert main(["reproduce", "soc", "--data", str(discs / "raw"), "--report", str(chip)]) == 1
+        assert capsys.readouterr().out == ""
