@@ -38,3 +38,9 @@ def count(number: int, noun: str) -> str:
     """A number with its noun: 1 chip, 2,000 chips, 3 classes."""
     plural = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{plural}"
+
+
+def say_errors(errors: Iterable[str | None]) -> None:
+    """Give each chip that failed its line."""
+    for error in filter(None, errors):
+        say(f"pyklr: {error}")

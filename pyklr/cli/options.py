@@ -2,15 +2,16 @@
 
 import argparse
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pyklr.chips import ChipList, Selection, find_chips
 from pyklr.chips.convention import PIXELS, SHADOWS, Convention
 from pyklr.cli.console import say
 from pyklr.errors import ChipError
 
 if TYPE_CHECKING:
-    from pyklr.chips import ChipList, Selection
     from pyklr.recognition.recognizer import Recognizer
 
 SELECTION = ("depression", "serial", "scene")
@@ -98,10 +99,8 @@ def given(args: argparse.Namespace, *names: str) -> list[str]:
     ]
 
 
-def selection(args: argparse.Namespace) -> "Selection":
+def selection(args: argparse.Namespace) -> Selection:
     """The chips that the options ask for."""
-    from pyklr.chips import Selection
-
     return Selection(**{name: tuple(getattr(args, name) or ()) for name in SELECTION})
 
 
@@ -117,16 +116,18 @@ def load_model(path: str, args: argparse.Namespace) -> "Recognizer":
     return Recognizer.load(path, backend=args.backend, n_jobs=args.jobs)
 
 
-def list_chips(data: Sequence[str], wanted: "Selection | None" = None) -> "ChipList":
+def list_chips(data: Sequence[str], wanted: Selection | None = None) -> ChipList:
     """Find the chips in `data`, and say what was passed over. Finding none is an error."""
-    from pyklr.chips import Selection, find_chips
-
     chips = find_chips(data, wanted or Selection())
     if chips.skipped:
         say(f"Skipped {chips.skipped}.")
     if not len(chips):
-        matching = " that match the selection" if wanted and wanted != Selection() else ""
+        matching = " that match the selection" if wanted else ""
         raise ChipError(f"{', '.join(data)}: no chips found{matching}")
+    # A mistyped name or an absent disk must not replace an earlier output with rows of errors.
+    if not any(os.path.lexists(chips[i : i + 1].files()[0]) for i in range(len(chips))):
+        others = ", nor does any other chip" if len(chips) > 1 else ""
+        raise ChipError(f"{chips.names[0]}: does not exist{others}")
     return chips
 
 

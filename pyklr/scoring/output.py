@@ -36,7 +36,8 @@ class Results:
         self.tally = tally or Tally()
         self._writer, self._name = writer, name
         if not self.tally.rows:
-            writer.begin()
+            with _blaming(name):
+                writer.begin()
 
     def write(self, scores: Scores) -> None:
         """Add a block of rows, and hand them to the system so that a kill loses none."""

@@ -1,0 +1,50 @@
+"""Measure a model on labelled chips. Labels that the model lacks count as unknowns."""
+
+import argparse
+import json
+import os
+from itertools import chain
+
+from pyklr.cli import options
+from pyklr.cli.console import print_table, progress, say, say_errors
+from pyklr.cli.outputs import check_writable, protect_inputs
+from pyklr.errors import ChipError
+from pyklr.reports import wording
+from pyklr.scoring.evaluation import evaluate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_and_data(parser)
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    parser.add_argument("--report", metavar="FILE", help="also write one self-contained HTML page")
+
+
+def run(args: argparse.Namespace) -> int:
+    reports = [] if args.report is None else [args.report]
+    for report in reports:
+        check_writable(report)
+    model = options.load_model(args.model, args)
+    chips = options.list_chips(args.data, options.selection(args))
+    protect_inputs(reports, chain([args.model], args.data, chips.files()))
+    convention = options.convention(args, model.convention)
+    with progress("Evaluating", len(chips)) as bar:
+        evaluation = evaluate(model, chips, convention, args.jobs, bar.update)
+    say_errors(evaluation.errors)
+    if not len(evaluation.truth):
+        raise ChipError("no chip could be evaluated")
+    for caveat in wording.caveats(evaluation):
+        say(caveat)
+    # The page comes first, because printing ends the command if the reader has left.
+    for report in reports:
+        from pyklr.reports.evaluation import evaluation_page
+
+        name = os.path.basename(args.model)
+        evaluation_page(name, model, chips, convention, evaluation).write(report)
+        say(f"Wrote {report}.")
+    if args.json:
+        print(json.dumps(evaluation.summary(), indent=2))
+    else:
+        print_table(wording.measure_table(evaluation), numbers=3)
+        print()
+        print_table(wording.label_table(evaluation), numbers=3)
+    return 1 if evaluation.errors else 0

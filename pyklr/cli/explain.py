@@ -1,0 +1,68 @@
+"""Draw a chip beside the training chips that carry its largest coefficients, with its residuals."""
+
+import argparse
+import os
+
+from pyklr.chips import read_batch
+from pyklr.cli import UsageError, options
+from pyklr.cli.console import print_table, say
+from pyklr.cli.outputs import check_writable, protect_inputs
+from pyklr.errors import ChipError
+
+_KINDS = ("png", "svg", "pdf")
+_MOST_PICTURES = 40
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model file from pyklr fit")
+    parser.add_argument("chip", metavar="CHIP", help="a chip file, or DATA with --index")
+    parser.add_argument(
+        "-o",
+        "--output",
+        default="explanation.png",
+        metavar="FILE",
+        help="a .png, .svg or .pdf file (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--index",
+        type=options.checked(int, "a whole number from 0", lambda index: index >= 0),
+        metavar="N",
+        help="which chip of a stack, archive, folder or manifest, counting from 0",
+    )
+    parser.add_argument(
+        "--count",
+        type=options.checked(int, f"from 1 to {_MOST_PICTURES}", lambda n: 0 < n <= _MOST_PICTURES),
+        default=8,
+        metavar="N",
+        help="training chips to show (default: %(default)s)",
+    )
+    options.add_convention(parser)
+    options.add_backend(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from pyklr.reports.explanation import write_explanation
+
+    kind = os.path.splitext(args.output)[1][1:].lower()
+    if kind not in _KINDS:
+        raise UsageError(f"{args.output}: the output must end in .png, .svg or .pdf")
+    check_writable(args.output)
+    model = options.load_model(args.model, args)
+    chips = options.list_chips([args.chip])
+    protect_inputs([args.output], [args.model, *chips.files()])
+    index = args.index or 0
+    if index >= len(chips) or (args.index is None and len(chips) > 1):
+        raise UsageError(f"choose a chip of {args.chip} with --index, from 0 to {len(chips) - 1}")
+    convention = options.convention(args, model.convention)
+    batch = read_batch(chips[index : index + 1], model.window, convention, metadata=False)
+    if batch.errors[0]:
+        raise ChipError(batch.errors[0])
+    explanation = model.explain(batch.crops[0], args.count)
+    write_explanation(args.output, kind, batch.names[0], batch.crops[0], explanation)
+    say(f"Wrote {args.output}.")
+
+    verdict = "accepted" if explanation.accepted else "rejected"
+    print(f"{batch.names[0]}: {explanation.label}, {verdict}, novelty {explanation.novelty:.4f}\n")
+    ranked = sorted(zip(explanation.residuals, explanation.classes, strict=True))
+    print_table([("Class", "Residual"), *((name, f"{value:.4g}") for value, name in ranked)], 1)
+    return 0

@@ -1,0 +1,129 @@
+"""Label chips. Each gets one row: path, label, accepted, novelty, reject_score, error."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from pyklr.cli import UsageError, options
+from pyklr.cli.console import count, progress, say, say_errors
+from pyklr.cli.outputs import check_writable, is_stream, protect_inputs
+from pyklr.errors import PyklrError
+from pyklr.scoring import score_paths
+from pyklr.scoring.formats import FORMATS, Csv, Format, format_of
+from pyklr.scoring.job import Job
+from pyklr.scoring.output import Results, Tally, results_file, work_files
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_ERRORS_SHOWN = 5  # The rest are only in the file.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_and_data(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+        help="a .csv, .jsonl or .parquet file (default: CSV on standard output)",
+    )
+    parser.add_argument(
+        "--resume", action="store_true", help="finish a CSV or JSON Lines job that was stopped"
+    )
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="score on a Dask cluster, e.g. tcp://127.0.0.1:8786"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    to_file = args.output != "-" and not is_stream(args.output)
+    _check_usage(args, to_file)
+    with ExitStack() as stack:
+        client = None if args.scheduler is None else stack.enter_context(_cluster(args.scheduler))
+        model = options.load_model(args.model, args)
+        chips = options.list_chips(args.data, options.selection(args))
+        job = Job(model, chips, options.convention(args, model.convention))
+        results = stack.enter_context(_file(args, job) if to_file else _stream(args.output))
+        tally = results.tally
+        # On a terminal, a bar would cut into the rows.
+        hidden = args.output == "-" and sys.stdout.isatty()
+        bar = stack.enter_context(progress("Scoring", len(chips), tally.rows, hidden))
+        blocks = score_paths(
+            model, chips[tally.rows :], convention=job.convention, n_jobs=args.jobs, client=client
+        )
+        for scores in stack.enter_context(closing(blocks)):
+            if to_file and tally.failed < _ERRORS_SHOWN:
+                say_errors([*filter(None, scores.error)][: _ERRORS_SHOWN - tally.failed])
+            results.write(scores)
+            bar.update(len(scores))
+    say(_summary(tally))
+    return 1 if tally.failed else 0
+
+
+def _summary(tally: Tally) -> str:
+    rejected = tally.rows - tally.accepted - tally.failed
+    failures = f", {tally.failed:,} failed (see the error column)" if tally.failed else ""
+    outcomes = f"{tally.accepted:,} accepted, {rejected:,} rejected{failures}"
+    return f"{count(tally.rows, 'chip')}: {outcomes}."
+
+
+def _check_usage(args: argparse.Namespace, to_file: bool) -> None:
+    if args.scheduler is not None and args.jobs != -1:
+        raise UsageError("--jobs has no effect with --scheduler: workers have their own threads")
+    resumable = False
+    if to_file:
+        protect_inputs([args.output], [args.model, *args.data])
+        check_writable(args.output)
+        try:
+            resumable = format_of(args.output).resumable
+        except PyklrError as error:
+            raise UsageError(str(error)) from error
+    if args.resume and not resumable:
+        raise UsageError("--resume needs -o with a .csv or .jsonl file")
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator["Client"]:
+    from pyklr.scoring.cluster import connect
+
+    with connect(address) as client:
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {address}.")
+        yield client
+
+
+@contextmanager
+def _file(args: argparse.Namespace, job: Job) -> Iterator[Results]:
+    partial, record = work_files(args.output)
+    protect_inputs([args.output, partial, record], chain([args.model], job.chips.files()))
+    unfinished = partial.exists()
+    with results_file(args.output, job, args.resume) as results:
+        if results.tally.rows:
+            say(f"Resuming after {count(results.tally.rows, 'chip')}.")
+        elif args.resume:
+            say(f"{args.output} has no unfinished rows, so scoring starts from the first chip.")
+        elif unfinished:
+            say(f"Starting again: --resume would have continued the unfinished {args.output}.")
+        try:
+            yield results
+        except BaseException:
+            if (rows := results.tally.rows) and format_of(args.output).resumable:
+                say(f"{partial.name} holds {count(rows, 'row')}: add --resume to go on.")
+            raise
+
+
+@contextmanager
+def _stream(path: str) -> Iterator[Results]:
+    with ExitStack() as stack:
+        if path == "-":
+            writer: Format = Csv(sys.stdout.buffer)
+        else:
+            kind = format_of(path) if path.lower().endswith(tuple(FORMATS)) else Csv
+            writer = kind(stack.enter_context(open(path, "wb")))
+        results = Results(writer, "standard output" if path == "-" else path)
+        yield results
+        results.end()

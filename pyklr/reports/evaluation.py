@@ -1,0 +1,138 @@
+"""The page that `pyklr evaluate --report` writes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyklr.chips import ChipList, Convention, read_batch
+from pyklr.reports import plots, wording
+from pyklr.reports.page import Page
+from pyklr.reports.style import house_style, short
+from pyklr.scoring.evaluation import Evaluation, Share
+
+if TYPE_CHECKING:
+    from pyklr.recognition.recognizer import Recognizer
+
+_MOST_MISTAKES = 12
+_MOST_ERRORS = 100
+
+
+def evaluation_page(
+    name: str, model: "Recognizer", chips: ChipList, convention: Convention, evaluation: Evaluation
+) -> Page:
+    """The report on the model called `name`. The worst mistakes are read again from `chips`."""
+    page = Page(f"Evaluation of {name}")
+    with house_style():
+        _summary(page, evaluation)
+        page.heading("Confusion matrix")
+        page.figure(
+            plots.confusion_matrix(evaluation),
+            "Chips by true and given label, before rejection. The shade shows the share of a row.",
+        )
+        _table(page, wording.label_table(evaluation))
+        _by_azimuth(page, evaluation)
+        _by_serial(page, evaluation)
+        _rejection(page, evaluation, model.threshold_)
+        _mistakes(page, evaluation, chips, model.window, convention)
+    if evaluation.errors:
+        page.heading("Chips left out")
+        page.table(["Cause"], [[error] for error in evaluation.errors[:_MOST_ERRORS]])
+        if len(evaluation.errors) > _MOST_ERRORS:
+            page.paragraph(f"These are the first {_MOST_ERRORS}. evaluate --json lists them all.")
+    page.heading("Model")
+    page.table(["Setting", "Value"], wording.setting_rows(model.describe()))
+    return page
+
+
+def _table(page: Page, rows: list[list[str]]) -> None:
+    page.table(rows[0], rows[1:])
+
+
+def _summary(page: Page, evaluation: Evaluation) -> None:
+    page.heading("Accuracy")
+    for caveat in wording.caveats(evaluation):
+        page.paragraph(caveat)
+    _table(page, wording.measure_table(evaluation))
+    page.paragraph(
+        "Accuracy is the share of known chips that got their own label; after rejection, only "
+        "accepted chips count. The intervals are Wilson's. They take chips to be independent, "
+        "which neighbouring views of one vehicle are not, so read them as a little narrow."
+    )
+
+
+def _by_azimuth(page: Page, evaluation: Evaluation) -> None:
+    page.heading("Accuracy by azimuth")
+    shown = Share.of(np.isfinite(evaluation.azimuth), evaluation.known)
+    if not shown.hits:
+        page.paragraph("No known chip has an azimuth in its header or in a manifest.")
+        return
+    page.figure(
+        plots.accuracy_by_azimuth(evaluation),
+        f"Accuracy before rejection, and the share kept, in sectors of {plots.SECTOR_DEGREES}°. "
+        f"Known chips with an azimuth: {shown.hits:,} of {shown.total:,}.",
+    )
+
+
+def _by_serial(page: Page, evaluation: Evaluation) -> None:
+    page.heading("Accuracy by serial")
+    truth, serials, known = evaluation.truth, evaluation.serial, evaluation.known
+    if not (serials[known] != "").any():
+        page.paragraph("No known chip has a serial number.")
+        return
+    rows = []
+    for label, serial in sorted(set(zip(truth[known], serials[known], strict=True))):
+        among = (truth == label) & (serials == serial)
+        right, kept = Share.of(evaluation.right, among), Share.of(evaluation.accepted, among)
+        figures = wording.percent(right.value), wording.interval(right), wording.percent(kept.value)
+        rows.append([label, serial or "–", f"{right.total:,}", *figures])
+    page.table(["Label", "Serial", "Chips", "Accuracy", "95% interval", "Kept"], rows)
+
+
+def _rejection(page: Page, evaluation: Evaluation, threshold: float) -> None:
+    page.heading("Reject ROC")
+    known, right = evaluation.known, evaluation.right
+    if known.any() and not known.all():
+        wanted, kinds = known, ("Known chips", "Unknown chips")
+    elif right.any() and not right.all():
+        wanted, kinds = right, ("Right labels", "Wrong labels")
+        page.paragraph(
+            "Every chip's label is one that the model has, so this shows how well rejection "
+            "catches wrong labels. Add confusers or clutter to see how it refuses unknown things."
+        )
+    else:
+        page.paragraph(
+            "The curve needs chips to keep and chips to refuse: known ones beside confusers or "
+            "clutter, or right labels beside wrong ones. These chips are all of one kind."
+        )
+        return
+    page.figure(
+        plots.rejection(evaluation, wanted, kinds, threshold),
+        "Left: what each threshold would keep. Right: the scores. Chips above the threshold are "
+        "rejected.",
+    )
+
+
+def _mistakes(
+    page: Page, evaluation: Evaluation, chips: ChipList, window: int, convention: Convention
+) -> None:
+    page.heading("Worst mistakes")
+    wrong = np.flatnonzero(~evaluation.right & (evaluation.known | evaluation.accepted))
+    if not len(wrong):
+        page.paragraph("No known chip got a wrong label, and no unknown chip was accepted.")
+        return
+    worst = wrong[np.argsort(evaluation.reject_score[wrong], kind="stable")][:_MOST_MISTAKES]
+    batches = [read_batch(chips[i : i + 1], window, convention) for i in evaluation.index[worst]]
+    titles, rows = [], []
+    for number, (chip, batch) in enumerate(zip(worst, batches, strict=True), 1):
+        truth, predicted = evaluation.truth[chip], evaluation.predicted[chip]
+        verdict = "accepted" if evaluation.accepted[chip] else "rejected"
+        score = f"{evaluation.reject_score[chip]:.3f}"
+        titles.append(f"{number}. {short(truth, 9)} → {short(predicted, 9)}\n{verdict}, {score}")
+        rows.append([number, truth, predicted, verdict, score, batch.names[0]])
+    crops = np.concatenate([batch.crops for batch in batches])
+    page.figure(
+        plots.gallery(crops, titles, evaluation.accepted[worst]),
+        f"The {len(worst)} of {len(wrong):,} mistakes that the model was surest of: true label → "
+        "label given, and the reject score. An accepted unknown counts as a mistake.",
+    )
+    page.table(["", "True", "Given", "Decision", "Score", "Path"], rows)

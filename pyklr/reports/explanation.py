@@ -1,0 +1,69 @@
+"""The picture that `pyklr explain` draws."""
+
+import os
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+
+from pyklr.reports.style import BLUE, INK, RED, SOFT, house_style, short, show_chip
+from pyklr.runtime.atomic import atomic_write
+
+_PICTURES_A_ROW = 4
+_MOST_CLASSES = 10
+
+
+def write_explanation(
+    path: str | os.PathLike[str], kind: str, name: str, crop: np.ndarray, explanation: Any
+) -> None:
+    """Draw a chip, its class residuals and its nearest training chips, as png, svg or pdf."""
+    with house_style():
+        rows = max(-(-len(explanation.coefficients) // _PICTURES_A_ROW), 2)
+        figure = Figure((12.5, 0.9 + 2.1 * rows))
+        verdict = "accepted" if explanation.accepted else "rejected"
+        figure.suptitle(
+            f"{short(explanation.label, 40)}, {verdict} (novelty {explanation.novelty:.3f})",
+            color=INK if explanation.accepted else RED,
+            size=14,
+            weight="bold",
+        )
+        figure.supxlabel(short(name, 130), color=SOFT, size=9)
+        grid = figure.add_gridspec(1, 3, width_ratios=(3, 6.5, 3), wspace=0.03)
+        chip, support, residuals = (figure.add_subfigure(grid[column]) for column in range(3))
+        chip.suptitle("The chip")
+        show_chip(chip.subplots(), crop, " ")
+        chip.axes[0].set_anchor("N")
+        _support(support, explanation, rows)
+        residuals.suptitle("Class residuals (the least wins)")
+        _residuals(residuals.subplots(), explanation)
+        with atomic_write(path) as stream:
+            figure.savefig(stream, format=kind, dpi=130)
+
+
+def _support(panel: SubFigure, explanation: Any, rows: int) -> None:
+    colours = [BLUE if label == explanation.label else SOFT for label in explanation.labels]
+    labels = [short(label, 12) for label in explanation.labels]
+    if explanation.crops is None:
+        panel.suptitle("Atoms with the largest coefficients (the model keeps no chips)")
+        _bars(panel.subplots(), labels, explanation.coefficients, colours)
+        return
+    panel.suptitle("Training chips with the largest coefficients")
+    for place, crop in enumerate(explanation.crops):
+        title = f"{labels[place]}  {explanation.coefficients[place]:+.3f}"
+        show_chip(panel.add_subplot(rows, _PICTURES_A_ROW, place + 1), crop, title, colours[place])
+
+
+def _residuals(axes: Axes, explanation: Any) -> None:
+    order = np.argsort(explanation.residuals, kind="stable")[:_MOST_CLASSES]
+    classes = np.asarray(explanation.classes)[order]
+    colours = [BLUE if name == explanation.label else SOFT for name in classes]
+    _bars(axes, [short(name, 12) for name in classes], explanation.residuals[order], colours)
+
+
+def _bars(axes: Axes, names: list[str], values: np.ndarray, colours: list[str]) -> None:
+    bars = axes.barh(range(len(names)), values, 0.65, color=colours, tick_label=names)
+    axes.bar_label(bars, fmt="%.3g", padding=3, size=8.5)
+    axes.set(xticks=[], ylim=(max(len(names), _MOST_CLASSES) - 0.5, -0.5), xmargin=0.25)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)

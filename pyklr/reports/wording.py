@@ -1,0 +1,94 @@
+"""An evaluation in words and table rows, the same in the terminal and on the page."""
+
+from typing import Any
+
+from pyklr.scoring.evaluation import Evaluation, Share
+
+_MEASURES = {
+    "accuracy": "Accuracy before rejection",
+    "accuracy_outside_training": "Accuracy outside the training set",
+    "accuracy_after_rejection": "Accuracy after rejection",
+    "known_kept": "Known chips kept",
+    "unknown_rejected": "Unknown chips rejected",
+    "accepted_right": "Right of all accepted, unknowns too",
+}
+_MOST_LABELS_NAMED = 8
+
+
+def percent(value: float | None) -> str:
+    """A share with two decimals, or a dash where there were no chips."""
+    return "–" if value is None else f"{value:.2%}"
+
+
+def interval(share: Share) -> str:
+    """A share's 95% interval."""
+    return " to ".join(map(percent, share.interval or (None,)))
+
+
+def measure_table(evaluation: Evaluation) -> list[list[str]]:
+    """A header, then the measures that say something of these chips."""
+    shares = evaluation.measures()
+    if not evaluation.in_training.any():
+        del shares["accuracy_outside_training"]
+    if evaluation.known.all() or not evaluation.known.any():
+        del shares["accepted_right"]
+    rows = [
+        [
+            _MEASURES[name],
+            percent(share.value),
+            interval(share),
+            f"{share.hits:,} of {share.total:,}",
+        ]
+        for name, share in shares.items()
+        if share.total
+    ]
+    if (area := evaluation.reject_auc()) is not None:
+        rows.append(["Reject AUC", f"{area:.4f}", "", ""])
+    return [["Measure", "Value", "95% interval", "Chips"], *rows]
+
+
+def label_table(evaluation: Evaluation) -> list[list[str]]:
+    """A header, then each true label's accuracy and share accepted."""
+    rows = [["Label", "Chips", "Accuracy", "Accepted"]]
+    for label in evaluation.labels():
+        among = evaluation.truth == label
+        right, kept = Share.of(evaluation.right, among), Share.of(evaluation.accepted, among)
+        accuracy = percent(right.value if label in evaluation.classes else None)
+        rows.append([label, f"{right.total:,}", accuracy, percent(kept.value)])
+    return rows
+
+
+def caveats(evaluation: Evaluation) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    total, notes = len(evaluation.truth), []
+    if seen := int(evaluation.in_training.sum()):
+        notes.append(
+            f"Chips that were in the training set: {seen:,} of {total:,}. "
+            "They flatter the model, and say nothing of new chips."
+        )
+    if unknown := [label for label in evaluation.labels() if label not in evaluation.classes]:
+        names = ", ".join(unknown[:_MOST_LABELS_NAMED]) + ", …" * (
+            len(unknown) > _MOST_LABELS_NAMED
+        )
+        notes.append(
+            f"Chips with a label that the model lacks ({names}): {(~evaluation.known).sum():,} of "
+            f"{total:,}. They count as unknowns, to be rejected."
+        )
+    if evaluation.errors:
+        notes.append(f"Chips left out as unreadable or unlabelled: {len(evaluation.errors):,}.")
+    return notes
+
+
+def setting_rows(settings: dict[str, Any]) -> list[list[str]]:
+    """A row for each entry of a `describe()`."""
+    return [[name.replace("_", " "), _plain(value)] for name, value in settings.items()]
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {_plain(each)}" for name, each in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_plain, value))
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "–" if value is None else str(value)
