@@ -1,10 +1,11 @@
 """The page that `pyklr evaluate --report` writes."""
 
+import os
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyklr.chips import ChipList, Convention, read_batch
+from pyklr.chips import Batch, ChipList, Convention, read_batch
 from pyklr.reports import plots, wording
 from pyklr.reports.page import Page
 from pyklr.reports.style import house_style, short
@@ -116,23 +117,41 @@ def _mistakes(
     page: Page, evaluation: Evaluation, chips: ChipList, window: int, convention: Convention
 ) -> None:
     page.heading("Worst mistakes")
-    wrong = np.flatnonzero(~evaluation.right & (evaluation.known | evaluation.accepted))
-    if not len(wrong):
+    known = evaluation.known
+    # Apart, so that many accepted confusers do not hide the wrong labels.
+    kinds = {
+        "Known chips with a wrong label": np.flatnonzero(known & ~evaluation.right),
+        "Unknown chips that were accepted": np.flatnonzero(~known & evaluation.accepted),
+    }
+    if not any(map(len, kinds.values())):
         page.paragraph("No known chip got a wrong label, and no unknown chip was accepted.")
-        return
-    worst = wrong[np.argsort(evaluation.reject_score[wrong], kind="stable")][:_MOST_MISTAKES]
-    batches = [read_batch(chips[i : i + 1], window, convention) for i in evaluation.index[worst]]
+    for kind, wrong in kinds.items():
+        if len(wrong):
+            worst = wrong[
+                np.argsort(evaluation.reject_score[wrong], kind="stable")[:_MOST_MISTAKES]
+            ]
+            page.paragraph(
+                f"{kind}: {len(wrong):,}. Those that the model was surest of come first."
+            )
+            batch = read_batch(chips.take(evaluation.index[worst].tolist()), window, convention)
+            _gallery(page, evaluation, worst, batch)
+
+
+def _gallery(page: Page, evaluation: Evaluation, worst: np.ndarray, batch: Batch) -> None:
+    try:
+        folder = os.path.commonpath([os.path.dirname(name) for name in batch.names])
+    except ValueError:  # Some names are absolute and some are not.
+        folder = ""
     titles, rows = [], []
-    for number, (chip, batch) in enumerate(zip(worst, batches, strict=True), 1):
+    for number, (chip, name) in enumerate(zip(worst, batch.names, strict=True), 1):
         truth, predicted = evaluation.truth[chip], evaluation.predicted[chip]
         verdict = "accepted" if evaluation.accepted[chip] else "rejected"
         score = f"{evaluation.reject_score[chip]:.3f}"
         titles.append(f"{number}. {short(truth, 9)} → {short(predicted, 9)}\n{verdict}, {score}")
-        rows.append([number, truth, predicted, verdict, score, batch.names[0]])
-    crops = np.concatenate([batch.crops for batch in batches])
+        rows.append([number, truth, predicted, os.path.relpath(name, folder) if folder else name])
     page.figure(
-        plots.gallery(crops, titles, evaluation.accepted[worst]),
-        f"The {len(worst)} of {len(wrong):,} mistakes that the model was surest of: true label → "
-        "label given, and the reject score. An accepted unknown counts as a mistake.",
+        plots.gallery(batch.crops, titles, evaluation.accepted[worst]),
+        "True label → label given, the decision and the reject score."
+        + (f" The files are in {folder}." if folder else ""),
     )
-    page.table(["", "True", "Given", "Decision", "Score", "Path"], rows)
+    page.table(["", "True", "Given", "File"], rows)

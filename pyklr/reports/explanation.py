@@ -20,7 +20,8 @@ def write_explanation(
     """Draw a chip, its class residuals and its nearest training chips, as png, svg or pdf."""
     with house_style():
         rows = max(-(-len(explanation.coefficients) // _PICTURES_A_ROW), 2)
-        figure = Figure((12.5, 0.9 + 2.1 * rows))
+        figure = Figure((13.5, 1.4 + 1.85 * rows))
+        figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.06)
         verdict = "accepted" if explanation.accepted else "rejected"
         figure.suptitle(
             f"{short(explanation.label, 40)}, {verdict} (novelty {explanation.novelty:.3f})",
@@ -29,13 +30,13 @@ def write_explanation(
             weight="bold",
         )
         figure.supxlabel(short(name, 130), color=SOFT, size=9)
-        grid = figure.add_gridspec(1, 3, width_ratios=(3, 6.5, 3), wspace=0.03)
+        grid = figure.add_gridspec(1, 3, width_ratios=(3.7, 6.7, 3), wspace=0.02)
         chip, support, residuals = (figure.add_subfigure(grid[column]) for column in range(3))
         chip.suptitle("The chip")
         show_chip(chip.subplots(), crop, " ")
         chip.axes[0].set_anchor("N")
         _support(support, explanation, rows)
-        residuals.suptitle("Class residuals (the least wins)")
+        residuals.suptitle("Class residuals")
         _residuals(residuals.subplots(), explanation)
         with atomic_write(path) as stream:
             figure.savefig(stream, format=kind, dpi=130)

@@ -44,7 +44,14 @@ def confusion_matrix(evaluation: Evaluation) -> Figure:
                 *place, count, color=colour, ha="center", va="center", size=min(size, 22 * cell)
             )
     across = [short(name) for name in classes]
-    axes.set_xticks(np.arange(len(across)) + 0.5, across, size=size, rotation=40, ha="right")
+    axes.set_xticks(
+        np.arange(len(across)) + 0.5,
+        across,
+        size=size,
+        rotation=40,
+        ha="right",
+        rotation_mode="anchor",
+    )
     axes.set_yticks(np.arange(len(names)) + 0.5, names, size=size)
     axes.set(xlabel="Label given", ylabel="True label", facecolor="#f4f6f9")
     axes.invert_yaxis()
