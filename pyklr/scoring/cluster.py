@@ -3,7 +3,7 @@
 import logging
 import time
 import uuid
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
@@ -35,30 +35,48 @@ class _Resident(distributed.WorkerPlugin):
         self.work = work
 
 
-def connect(address: str) -> "Client":
-    """A client for the command line, which reports faults itself."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+@contextmanager
+def connect(address: str) -> Iterator["Client"]:
+    """A client for the command line, which reports faults itself and so silences Dask's log."""
+    logging.disable(logging.CRITICAL)
     try:
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise PyklrError(f"{address}: cannot reach a Dask scheduler there ({error})") from error
+        try:
+            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise PyklrError(f"{address}: cannot reach a Dask scheduler ({error})") from error
+        with client:
+            yield client
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def map_on_cluster(
-    work: Callable[[Any], Any], items: Iterable[Any], client: "Client"
+    work: Callable[[Any], Any], items: Any, client: "Client", least: int, most: int
 ) -> Generator[Any, None, None]:
-    """`work` on every item, in order. `work` travels once a worker, however large it is."""
+    """`work` on consecutive slices of `items`, in order. `work` travels once a worker.
+
+    A task costs the client and the scheduler milliseconds, so slices start as long as `most`. They
+    shrink to `least` as the end nears, so that all workers finish together.
+    """
 
     @lru_cache(maxsize=1)
-    def ahead(second: int) -> int:
+    def count_threads(second: int) -> int:
         """Workers come and go, but counting them costs a round trip."""
-        return _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
+        return max(sum(client.nthreads().values()), 1)
+
+    def ahead() -> int:
+        return _TASKS_A_THREAD * count_threads(int(time.monotonic()))
+
+    def slices() -> Iterator[Any]:
+        start = 0
+        while start < len(items):
+            size = min(max((len(items) - start) // ahead() // least, 1) * least, most)
+            yield items[start : start + size]
+            start += size
 
     with _resident(work, client) as task:
         yield from in_order(
-            lambda item: client.submit(task, item, key=f"pyklr-{uuid.uuid4().hex}"),
-            items,
-            lambda: ahead(int(time.monotonic())),
+            lambda part: client.submit(task, part, key=f"pyklr-{uuid.uuid4().hex}"), slices(), ahead
         )
 
 

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Generator, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +19,8 @@ if TYPE_CHECKING:
 
 Path = str | os.PathLike[str]
 
-BLOCK = 256  # Chips read and classified at once.
-# A Dask task costs the client and the scheduler a few milliseconds, so it spans several blocks.
-_MOST_BLOCKS_A_TASK = 8
-_FEWEST_TASKS = 64
+BLOCK = 512  # Chips read and classified at once.
+_MOST_A_TASK = 16 * BLOCK
 
 
 def score_paths(
@@ -44,13 +44,12 @@ def score_paths(
         chips = data
     else:
         chips = find_chips(data, selection or Selection())
-    work = partial(_score_files, model, convention or model.convention)
+    work = partial(_score_files, _for_scoring(model), convention or model.convention)
     if client is None:
         return map_on_threads(work, blocks(chips), n_jobs)
     from pyklr.scoring.cluster import map_on_cluster
 
-    span = min(max(len(chips) // (BLOCK * _FEWEST_TASKS), 1), _MOST_BLOCKS_A_TASK)
-    return map_on_cluster(work, blocks(chips, span * BLOCK), client)
+    return map_on_cluster(work, chips, client, BLOCK, _MOST_A_TASK)
 
 
 def score_array(
@@ -64,12 +63,20 @@ def score_array(
 
     if chips.ndim != 3:
         raise ChipError(f"chips must be a 3-D array, not one of shape {chips.shape}")
-    return map_chunks(partial(_score_chunk, model, convention or model.convention), chips, client)
+    work = partial(_score_chunk, _for_scoring(model), convention or model.convention)
+    return map_chunks(work, chips, client)
 
 
-def blocks(chips: ChipList, size: int = BLOCK) -> Iterator[ChipList]:
+def blocks(chips: ChipList) -> Iterator[ChipList]:
     """Consecutive parts of `chips`."""
-    return (chips[start : start + size] for start in range(0, len(chips), size))
+    return (chips[start : start + BLOCK] for start in range(0, len(chips), BLOCK))
+
+
+def _for_scoring(model: "Recognizer") -> "Recognizer":
+    """The model as it is now, less the training chips, which would slow its way to workers."""
+    lean = copy(model)
+    lean._trained = replace(model.trained, crops=None, calibration_crops=None)
+    return lean
 
 
 def _score_files(model: "Recognizer", convention: Convention, chips: ChipList) -> Scores:

@@ -58,7 +58,7 @@ def unfinished(pyklr, here):
     shutil.copytree("test/SIM1", "test/copies")
     for number in range(600):
         os.link("test/SIM1/chip000.000", f"test/copies/{number}.000")
-    with disk_full_after(20_000):
+    with disk_full_after(30_000):
         assert pyklr("score", "model.klr", "test", "-o", "a.csv").status == 1
     return (here / "a.csv.partial").read_bytes()
 

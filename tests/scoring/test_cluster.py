@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 from pathlib import Path
+from unittest.mock import Mock
 
 import dask.array
 import numpy as np
@@ -13,7 +14,7 @@ import pyklr
 from pyklr import read_chip
 from pyklr.cli import main
 from pyklr.runtime.threads import resolve_jobs
-from pyklr.scoring import Scores, cluster, score_array, score_paths
+from pyklr.scoring import Scores, cluster, pipeline, score_array, score_paths
 from pyklr.scoring.cluster import map_on_cluster
 from pyklr.scoring.output import Results
 
@@ -68,7 +69,7 @@ def test_each_worker_gets_the_work_once_and_keeps_to_one_thread(client):
         calls.append(item)
         return get_worker().address, len(calls), resolve_jobs(2)
 
-    results = list(map_on_cluster(work, range(60), client))
+    results = list(map_on_cluster(work, range(60), client, 1, 1))
     assert {threads for _, _, threads in results} == {1}
     addresses = {address for address, _, _ in results}
     assert len(addresses) == 2
@@ -77,13 +78,20 @@ def test_each_worker_gets_the_work_once_and_keeps_to_one_thread(client):
         assert counts == list(range(1, len(counts) + 1))
 
 
-def test_few_tasks_are_in_flight_and_leaving_early_cleans_up(client):
-    items = iter(range(10_000))
-    results = map_on_cluster(str, items, client)
-    assert next(results) == "0"
+def test_slices_cover_the_items_and_shrink_towards_the_end(client):
+    slices = list(map_on_cluster(list, range(1003), client, 10, 80))
+    assert [item for part in slices for item in part] == list(range(1003))
+    assert [len(slices[place]) for place in (0, -2, -1)] == [80, 10, 3]
+
+
+def test_few_tasks_are_in_flight_and_leaving_early_cleans_up(client, monkeypatch):
+    spy = Mock(wraps=client.submit)
+    monkeypatch.setattr(client, "submit", spy)
+    results = map_on_cluster(list, range(10_000), client, 1, 1)
+    assert next(results) == [0]
     assert len(residents(client)) == 2
     results.close()
-    assert next(items) <= 8
+    assert spy.call_count == 8
     assert not residents(client)
 
 
@@ -136,8 +144,9 @@ def test_an_absent_scheduler_is_one_sentence(here, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("deaths", [1, 2])
-def test_killing_workers_midway_loses_and_repeats_no_row(client, model, many, deaths):
+def test_killing_workers_midway_loses_and_repeats_no_row(client, model, many, deaths, monkeypatch):
     """With both dead, only a replacement that was given the model can finish the job."""
+    monkeypatch.setattr(pipeline, "BLOCK", 64)  # Most tasks are then still to come.
     client.wait_for_workers(2)
     processes = list(client.run(os.getpid).values())
     blocks = score_paths(model, many, client=client)
