@@ -31,9 +31,10 @@ class PaperRecipe(Recipe):
         self.n_features = self.size**2
         # The paper gives γ for four sizes. The others take that of the nearest.
         self.gamma = _PUBLISHED_GAMMAS[min(_PUBLISHED_GAMMAS, key=lambda near: abs(near - size))]
-        self._sums = np.repeat(np.eye(self.size, dtype=np.float32), WINDOW // self.size, axis=1)
-        self._column_sums = np.ascontiguousarray(self._sums.T)
+        sums = np.repeat(np.eye(self.size, dtype=np.float32), WINDOW // self.size, axis=1)
+        self._row_sums: np.ndarray = sums
+        self._column_sums: np.ndarray = np.ascontiguousarray(sums.T)
 
     def _features(self, pixels: np.ndarray) -> np.ndarray:
-        sums = (self._sums @ pixels).reshape(-1, WINDOW) @ self._column_sums
+        sums = (self._row_sums @ pixels).reshape(-1, WINDOW) @ self._column_sums
         return unit_rows(sums.reshape(len(pixels), -1))

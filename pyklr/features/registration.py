@@ -1,0 +1,57 @@
+"""Finding the target in a crop, to a fraction of a pixel.
+
+The outline of the bright returns fixes the position. Their strengths do not, because they swing
+with aspect; nor does the shadow, whose length depends on the depression angle.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyklr.features.sampling import bell, blur, grid
+
+WINDOW = 88
+
+_COARSE = grid(29, 3)
+_SMOOTH = blur(_COARSE, grid(WINDOW), 2)
+_SMOOTH_COLUMNS = np.ascontiguousarray(_SMOOTH.T)
+
+# A point is target in full once it is this many times the reference, and not at all below that.
+_OUTLINE = (1.38, 1.61)
+# The reference is the clutter level, raised a little by the peak so that sidelobes stay out.
+_CLUTTER_SHARE, _PEAK_SHARE = 0.84, 0.053
+# The anchor lies this many standard deviations from the centroid towards the radar. The near side
+# of a vehicle is always lit, while its far side fades into shadow.
+_TOWARDS_RADAR = 0.38
+
+_ROWS, _COLUMNS = (axis.ravel() for axis in np.meshgrid(_COARSE, _COARSE, indexing="ij"))
+_CENTRAL = bell(np.hypot(_ROWS, _COLUMNS), 40)  # bright clutter at the edge counts for less
+_MOMENTS = np.stack([_CENTRAL, _CENTRAL * _ROWS, _CENTRAL * _COLUMNS, _CENTRAL * _ROWS**2], axis=1)
+
+
+class Targets(NamedTuple):
+    """For each chip: the anchor, in pixels from the middle, and three levels of brightness."""
+
+    row: np.ndarray
+    column: np.ndarray
+    clutter: np.ndarray
+    body: np.ndarray
+    peak: np.ndarray
+
+
+def locate(images: np.ndarray) -> Targets:
+    """The target in each of (m, WINDOW, WINDOW) root magnitudes; the middle if none stands out."""
+    smooth = (_SMOOTH @ images).reshape(-1, WINDOW) @ _SMOOTH_COLUMNS
+    smooth = smooth.reshape(len(images), -1)
+    ranked = np.sort(smooth)
+    clutter, peak = ranked[:, ranked.shape[1] // 2], ranked[:, -1]
+
+    reference = np.maximum(_CLUTTER_SHARE * clutter + _PEAK_SHARE * peak, 1e-20)
+    outline = smooth / reference[:, None] - _OUTLINE[0]
+    outline.clip(1e-9, _OUTLINE[1] - _OUTLINE[0], out=outline)
+    moments = outline @ _MOMENTS
+    area = moments[:, 0]
+    row, column, row_squared = moments[:, 1:].T / area
+    spread = np.sqrt(np.maximum(row_squared - row * row, 0))
+    body = (outline * smooth) @ _CENTRAL / area
+    return Targets(row + _TOWARDS_RADAR * spread, column, clutter, body, peak)
