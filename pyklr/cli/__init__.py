@@ -42,12 +42,18 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: say(f"pyklr: warning: {message}")
-            status = _dispatch(sys.argv[1:] if argv is None else list(argv))
+            try:
+                status = _dispatch(sys.argv[1:] if argv is None else list(argv))
+            except SystemExit as leaving:  # From argparse, whose help is still to be flushed.
+                status = int(leaving.code or 0)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

@@ -18,6 +18,7 @@ from pyklr.cli.outputs import check_writable, protect_inputs
 from pyklr.cli.training import Crops, joined, require_known
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import NAMES, make_recipe
+from pyklr.reports.wording import listing
 
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
@@ -105,12 +106,15 @@ def run(args: argparse.Namespace) -> int:
     if args.update is None:
         model.fit_batches(batches([]))
     elif added := list(batches(model.classes_)):
-        model.update_crops(*joined(added))
+        crops, labels = joined(added)
+        if repeats := int(model.trained_on(crops).sum()):
+            say(f"The model already has {repeats:,} of these chips, which now count twice.")
+        model.update_crops(crops, labels)
     if held_out:
         model.calibrate_crops(held_out[0], args.keep)
     model.save(args.output)
 
-    say(f"Wrote {args.output}: {_summary(model.describe())}.")
+    say(f"Wrote {args.output}, from {_summary(model.describe())}")
     if left_out := sum(crops.failed for crops in sources):
         say(f"Left out {count(left_out, 'chip')}.")
     return 1 if left_out else 0
@@ -157,8 +161,10 @@ def _new_model(args: argparse.Namespace) -> "Recognizer":
 
 
 def _summary(facts: dict[str, Any]) -> str:
+    """The classes are named, so that a folder taken for one by mistake is seen."""
+    classes = [f"{name} ({chips:,})" for name, chips in facts["classes"].items()]
     return (
-        f"{count(facts['chips'], 'chip')} of {count(len(facts['classes']), 'class')}, "
-        f"{facts['features']} features, γ {facts['gamma']:.4g}, λ {facts['lam']:.4g}, "
-        f"{facts['reject']} threshold {facts['threshold']:.4g}"
+        f"{count(facts['chips'], 'chip')} of {count(len(classes), 'class')}: {listing(classes)}.\n"
+        f"It has {facts['features']} features, γ {facts['gamma']:.4g}, λ {facts['lam']:.4g} "
+        f"and the {facts['reject']} threshold {facts['threshold']:.4g}."
     )

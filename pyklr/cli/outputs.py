@@ -18,6 +18,8 @@ def is_stream(path: Path) -> bool:
 
 def check_writable(path: str) -> None:
     """Raise now the error that writing `path` would raise later."""
+    if path == "-":
+        raise UsageError("the output must be a file, not standard output")
     if not os.path.basename(path) or os.path.isdir(path):
         raise UsageError(f"the output must be a file, not the folder {path!r}")
     if os.path.exists(path) and not os.access(path, os.W_OK):

@@ -12,12 +12,17 @@ _MEASURES = {
     "unknown_rejected": "Unknown chips rejected",
     "accepted_right": "Right of all accepted, unknowns too",
 }
-_MOST_LABELS_NAMED = 8
+_MOST_LISTED = 12
 
 
 def percent(value: float | None) -> str:
     """A share with two decimals, or a dash where there were no chips."""
     return "–" if value is None else f"{value:.2%}"
+
+
+def listing(names: list[str]) -> str:
+    """The first few names."""
+    return ", ".join(names[:_MOST_LISTED]) + (", …" if len(names) > _MOST_LISTED else "")
 
 
 def interval(share: Share) -> str:
@@ -67,9 +72,7 @@ def caveats(evaluation: Evaluation) -> list[str]:
             "They flatter the model, and say nothing of new chips."
         )
     if unknown := [label for label in evaluation.labels() if label not in evaluation.classes]:
-        names = ", ".join(unknown[:_MOST_LABELS_NAMED]) + ", …" * (
-            len(unknown) > _MOST_LABELS_NAMED
-        )
+        names = listing(unknown)
         notes.append(
             f"Chips with a label that the model lacks ({names}): {(~evaluation.known).sum():,} of "
             f"{total:,}. They count as unknowns, to be rejected."

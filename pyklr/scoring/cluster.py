@@ -38,6 +38,13 @@ class _Resident(distributed.WorkerPlugin):
 @contextmanager
 def connect(address: str) -> Iterator["Client"]:
     """A client for the command line, which reports faults itself and so silences Dask's log."""
+    try:
+        host, port = distributed.comm.get_address_host_port(address)
+    except (ValueError, NotImplementedError):
+        host, port = "", 0
+    # Given a malformed address, a client hangs when the program exits.
+    if not (host and 0 < port < 2**16):
+        raise PyklrError(f"{address!r} is not a scheduler's address, such as tcp://127.0.0.1:8786")
     logging.disable(logging.CRITICAL)
     try:
         try:

@@ -35,11 +35,7 @@ def pyklr(capfd):
     """Run a command in this process."""
 
     def run(*words):
-        try:
-            status = main([str(word) for word in words])
-        except SystemExit as leaving:
-            status = leaving.code
-        return Run(status, *capfd.readouterr())
+        return Run(main([str(word) for word in words]), *capfd.readouterr())
 
     return run
 

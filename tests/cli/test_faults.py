@@ -245,3 +245,9 @@ def test_a_full_standard_output_is_one_sentence(spawn, here):
         process = spawn("score", "model.klr", "test", stdout=full)
     assert process.stderr.read() == "pyklr: standard output: No space left on device\n"
     assert process.wait() == 1
+
+
+def test_closed_streams_do_not_stop_a_job(spawn, here):
+    code = "import sys, pyklr.cli; sys.stdout = sys.stderr = None; sys.exit(pyklr.cli.main())"
+    assert spawn("score", "model.klr", "test", "-o", "a.csv", code=code).wait() == 0
+    assert (here / "a.csv").read_text().count("\n") == 31

@@ -133,3 +133,9 @@ def test_an_unlabelled_chip_is_not_dropped_in_silence(pyklr, here):
     assert "a.npy: has no label" in run.err
     pyklr("fit", "list.csv", *PAPER, "-o", "new.klr", "--skip-bad")
     assert {row["label"] for row in pyklr("score", "new.klr", "test").rows} == {"007", "NA"}
+
+
+def test_it_names_the_classes_and_says_when_an_update_repeats_chips(pyklr, here, simulated):
+    run = pyklr("fit", simulated / "train/SIM2", "--update", "model.klr", "-o", "new.klr")
+    assert "already has 30 of these chips" in run.err
+    assert "120 chips of 3 classes: SIM1 (30), SIM2 (60), SIM3 (30)." in run.err

@@ -6,11 +6,9 @@ from pyklr.cli import COMMANDS
 IMPORTS = """
 import sys
 from pyklr.cli import main
-try:
-    main()
-finally:
-    heavy = {"sklearn", "numba", "scipy", "matplotlib", "pandas", "distributed", "pyarrow"}
-    print("heavy:", sorted(heavy & set(sys.modules)))
+main()
+heavy = {"sklearn", "numba", "scipy", "matplotlib", "pandas", "distributed", "pyarrow"}
+print("heavy:", sorted(heavy & set(sys.modules)))
 """
 
 
@@ -56,6 +54,7 @@ def test_scoring_phoenix_files_imports_nothing_heavy(spawn, here):
         ("score model.klr test --scheduler x --jobs 2", "--jobs has no effect"),
         ("fit test", "--output"),
         ("fit -o m.klr", "DATA"),
+        ("fit test -o -", "standard output"),
         ("fit test -o m.klr --size 8", "--features paper"),
         ("fit test -o m.klr --features paper --size 7", "divide 80"),
         ("fit test -o m.klr --gamma nan", "above 0"),

@@ -143,6 +143,13 @@ def test_an_absent_scheduler_is_one_sentence(here, capsys, monkeypatch):
     assert line.startswith(f"pyklr: {address}: cannot reach a Dask scheduler")
 
 
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "127.0.0.1:port", "ftp://127.0.0.1:1", ":1"])
+def test_a_malformed_address_is_refused_without_connecting(here, capsys, monkeypatch, address):
+    monkeypatch.delattr("distributed.Client")
+    assert main(["score", "model.klr", "test", "--scheduler", address]) == 1
+    assert "is not a scheduler's address" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("deaths", [1, 2])
 def test_killing_workers_midway_loses_and_repeats_no_row(client, model, many, deaths, monkeypatch):
     """With both dead, only a replacement that was given the model can finish the job."""
