@@ -40,6 +40,8 @@ def factorize(gram: np.ndarray, lam: float, definite: bool) -> Callable[[np.ndar
     system = np.array(gram, order="F")
     system[np.diag_indices_from(system)] += lam
     norm = linalg.norm(system, 1, check_finite=False)
+    if not np.isfinite(norm):
+        raise PyklrError("the training samples hold values so large that the kernel overflows")
     if definite:
         factor, failed = linalg.lapack.dpotrf(system, lower=True, overwrite_a=True)
         failed = failed or (lam == 0 and linalg.lapack.dpocon(factor, norm, "L")[0] < 1e-15)

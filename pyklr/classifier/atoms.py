@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 from scipy.cluster.vq import kmeans2
+from sklearn.cluster import kmeans_plusplus
 
 from pyklr import backends
 from pyklr.classifier.dictionary import Dictionary
@@ -16,7 +17,7 @@ from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
 from pyklr.runtime.threads import resolve_jobs, split, thread_map
 
-_SAMPLES_AN_ATOM = 24
+_SAMPLES_AN_ATOM, _SEEDS_AN_ATOM = 24, 4
 _ITERATIONS = 8
 _BLOCK_ROWS = 4096
 
@@ -51,9 +52,11 @@ def learn_atoms(
 
 
 def _shares(sizes: np.ndarray, total: int) -> np.ndarray:
-    """One atom a class, and the rest in proportion to the samples that remain."""
-    spare = np.cumsum(np.append(0, sizes - 1))
-    return 1 + np.diff(spare * (total - len(sizes)) // max(spare[-1], 1))
+    """Equal shares, except that no class gets more atoms than it has samples."""
+    counts = np.zeros_like(sizes)
+    for done, i in enumerate(np.argsort(sizes, kind="stable")):
+        counts[i] = min(sizes[i], (total - counts.sum()) // (len(sizes) - done))
+    return counts
 
 
 def _centres(
@@ -65,7 +68,9 @@ def _centres(
         return samples
     mean = samples.mean(axis=0)
     samples -= mean
-    start = samples[random.permutation(len(samples))[:count]]
+    seeds = samples[random.permutation(len(samples))[: _SEEDS_AN_ATOM * count]]
+    start = kmeans_plusplus(seeds, count, random_state=random)[0]
+    # SciPy's k-means, since scikit-learn's runs on OpenMP, which hangs after a fork.
     with warnings.catch_warnings():
         # A centre that loses all its samples stays where it was, which still makes a good atom.
         warnings.filterwarnings("ignore", "One of the clusters is empty")

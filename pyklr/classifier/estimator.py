@@ -100,7 +100,7 @@ class KLRClassifier(ResidualClassifier):
         """Samples of one family are copies of each other. No atom is learnt from `held_out`."""
         self._validate_params()
         backends.resolve(self.backend)
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         X, y = self._training_set(X, y, reset=True)
         if self.kernel == "precomputed":
             _check_gram(X, self.n_atoms)

@@ -1,5 +1,7 @@
 """A = (Φ + λI)⁻¹, built in one n×n array and extended when samples arrive."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from pyklr.classifier.dictionary import Dictionary
@@ -88,7 +90,7 @@ def extend(
     breaks = [0, *(np.flatnonzero(np.diff(kept) > 1) + 1), len(kept)]
     runs = [
         (slice(start, stop), slice(kept[start], kept[stop - 1] + 1))
-        for start, stop in zip(breaks, breaks[1:], strict=False)
+        for start, stop in pairwise(breaks)
     ]
 
     def fill(rows: slice) -> None:

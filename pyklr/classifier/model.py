@@ -189,7 +189,7 @@ class Model:
 
     def _scores(self, block: Block) -> np.ndarray:
         if self.rule == "gram":
-            return block.residuals() / -np.where(block.norms > 0, block.norms, 1)[:, None]
+            return gram_scores(block.residuals(), block.norms)
         scale = np.maximum(block.scale, _LEAST_SCALE)[:, None]
         return block.gains() * scale**2 if self.rule == "feature" else block.ridge_scores() * scale
 
@@ -250,6 +250,11 @@ def require_room(n: int, width: int) -> None:
         f"an exact fit on {n:,} samples",
         "set n_atoms (--atoms on the command line) to learn a smaller dictionary",
     )
+
+
+def gram_scores(residuals: np.ndarray, norms: np.ndarray) -> np.ndarray:
+    """−√eᵢ / ‖k‖, which does not change when k is scaled."""
+    return -np.sqrt(np.maximum(residuals, 0) / np.where(norms > 0, norms, 1)[:, None])
 
 
 def _block_rows(rows: int) -> int:

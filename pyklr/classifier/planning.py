@@ -130,7 +130,7 @@ def _leading_directions(
     values, vectors = np.append(values[::-1], 0), vectors[:, ::-1]
     # Directions close to the rounding noise would not be orthonormal, so they stay in the tail.
     noise = _EPS * np.linalg.norm(energy) * np.linalg.norm(spread)
-    kept = min(rank, np.count_nonzero(values > 1e6 * noise))
+    kept = min(rank, int((values > 1e6 * noise).sum()))
     into_basis[:kept] = (root @ vectors[:, :kept] / np.sqrt(values[:kept])).T
     tails[:] = np.sqrt(np.maximum(values[np.minimum(np.arange(rank + 1), kept)], 0) + 10 * noise)
     return into_basis, into_basis @ energy, tails
@@ -164,7 +164,7 @@ def _cheapest_levels(
         return total + (np.minimum(1.5 * left + 0.02, 1.2) * finish[levels[-1].width]).mean()
 
     finest = max(price)
-    plans = [(level,) for level in price]
+    plans: list[tuple[Level, ...]] = [(level,) for level in price]
     plans += product((level for level in price if level.rank and level != finest), [finest])
     best = min(plans, key=cost)
     dense = n + 3 * np.square(counts).sum() / n / 1.5

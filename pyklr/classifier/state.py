@@ -68,7 +68,8 @@ def restore(
     # Back ends round differently, so another one measures its precision for itself.
     usable = inverse is not None and cache["prepared"] and cache["backend"] == model.backend
     if usable and isinstance(model.solver, FastSolver):
-        model.solver.precision, model.prepared = Precision(cache["errors"]), True
+        errors = {need: float(error) for need, error in cache["errors"].items()}
+        model.solver.precision, model.prepared = Precision(errors), True
         if "cache.levels" in arrays:
             model.solver.screen = Screen(*(arrays[f"cache.{f.name}"] for f in fields(Screen)))
     return model

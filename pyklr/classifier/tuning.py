@@ -18,6 +18,7 @@ from pyklr.classifier.leave_out import (
     informative_rows,
     shared_families,
 )
+from pyklr.classifier.model import gram_scores
 from pyklr.errors import PyklrError
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
@@ -161,7 +162,7 @@ class _LeaveOut:
             cross = np.vecdot(alpha[:, group], self.k_gram[part, group])
             length = np.vecdot(alpha[:, group], alpha[:, group] @ energy)
             residuals[:, i] = norms - 2 * cross + length - on_family
-        return residuals / -np.where(norms > 0, norms, 1)[:, None]
+        return gram_scores(residuals, norms)
 
 
 def _default_gammas(dictionary: Dictionary) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Chips to decisions: features, a classifier and a reject threshold, and the files that hold them."""
+"""Chips to decisions: features, a classifier and a reject threshold, and their files."""

@@ -132,7 +132,7 @@ class Recognizer:
         return self.fit_batches([(crops, labels)])
 
     def fit_batches(self, batches: Iterable[tuple[np.ndarray, Any]]) -> Self:
-        """Train on (crops, labels) pairs. With atoms they are streamed, and need not fit in memory."""
+        """Train on (crops, labels) pairs. With atoms they need not fit in memory."""
         classifier = self.classifier
         if classifier is None:
             classifier = self.default_classifier(n_jobs=self.n_jobs)
@@ -141,7 +141,7 @@ class Recognizer:
         return self
 
     def partial_fit(self, chips: Any, labels: Any) -> Self:
-        """Add chips or classes by updating the factorization, and bring the threshold up to date."""
+        """Add chips or classes by updating the factorization, and then the threshold."""
         return self.update_crops(self._crops(chips), labels)
 
     def update_crops(self, crops: np.ndarray, labels: Any) -> Self:
@@ -151,7 +151,7 @@ class Recognizer:
         return self
 
     def calibrate(self, chips: Any, keep: float | None = None) -> Self:
-        """Set the threshold to accept `keep` of these chips: of known classes, but not trained on."""
+        """Set the threshold to accept `keep` of these unseen chips of known classes."""
         return self.calibrate_crops(self._crops(chips), keep)
 
     def calibrate_crops(self, crops: np.ndarray, keep: float | None = None) -> Self:

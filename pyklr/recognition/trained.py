@@ -66,7 +66,7 @@ class Trained:
         else:
             labels, novelty = (
                 model.predict(features, self.classes, n_jobs),
-                np.full(len(blank), np.nan),
+                np.full(len(features), np.nan),
             )
         novelty[blank] = 1
         if self.rejection.score == "novelty":

@@ -1,4 +1,4 @@
-"""Fits, updates and calibrates a recognizer's model, and finds the scores that set its threshold."""
+"""Fits, updates and calibrates a recognizer's model, with the scores that set its threshold."""
 
 import hashlib
 from collections.abc import Iterable, Iterator

@@ -66,10 +66,14 @@ def thread_map(
         finally:
             _thread.busy, _thread.failures = False, None
 
+    def help_out() -> None:
+        with blas_threads(1):  # Some libraries keep a limit for each thread.
+            drain()
+
     threads = min(resolve_jobs(n_jobs), len(items)) if len(items) > 1 else 1
     with blas_threads(1):
         helpers = [
-            _pool(resolve_jobs(os.cpu_count()) - 1).submit(drain) for _ in range(threads - 1)
+            _pool(resolve_jobs(os.cpu_count()) - 1).submit(help_out) for _ in range(threads - 1)
         ]
         try:
             drain()

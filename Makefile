@@ -1,0 +1,48 @@
+# Every target sets up what it needs in .venv. PYKLR_DATA names the folder that holds mstar/.
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
+# These variables hold OpenBLAS to old kernels, which would flatter every ratio.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q \
+	--benchmark-autosave --benchmark-quiet
+
+.PHONY: demo test lint check-install sanitize bench bench-full bench-compare
+
+demo: .venv/installed
+	$(BIN)/pyklr demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+check-install: .venv/installed-dev
+	PYTHON=$(BIN)/python bash .ci/check-install
+
+sanitize: .venv/installed-dev
+	PYTHON=$(BIN)/python bash .ci/sanitize $(ARGS)
+
+bench: .venv/installed-bench
+	$(BENCH) -m "not slow" $(ARGS)
+
+bench-full: .venv/installed-bench
+	$(BENCH) $(ARGS)
+
+bench-compare: .venv/installed-bench
+	@test -f "$(OLD)" || { echo "Name a saved run: make bench-compare OLD=.benchmarks/…json"; exit 2; }
+	$(BENCH) -m "not slow" $(ARGS)
+	$(BIN)/python -m bench.ratios compare "$(OLD)"
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(SOURCES) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: $(SOURCES) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@ .venv/installed

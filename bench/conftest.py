@@ -1,0 +1,49 @@
+"""Each benchmark times one contender on one case. `ratios.py` turns a run into tables."""
+
+import time
+
+import pytest
+
+from bench import ratios, workloads
+
+_entries = []
+
+
+@pytest.fixture
+def timed(benchmark):
+    """Time `call`, and record it with any further figures. `call`'s result is returned."""
+
+    def run(case, contender, call, setup=None, rounds=None, seconds=2, **figures):
+        if rounds is None:
+            arguments = setup()[0] if setup else ()
+            start = time.perf_counter()
+            call(*arguments)
+            first = time.perf_counter() - start
+            rounds = min(max(int(seconds / first), 3), 10 if setup else 2000)
+        benchmark.group = case
+        benchmark.extra_info.update(case=case, contender=contender, **figures)
+        result = benchmark.pedantic(call, setup=setup, rounds=rounds)
+        _entries.append(
+            {"stats": benchmark.stats.stats.as_dict(), "extra_info": benchmark.extra_info}
+        )
+        return result
+
+    run.note = benchmark.extra_info.update
+    return run
+
+
+@pytest.fixture(scope="session")
+def ten_class():
+    return workloads.ten_class()
+
+
+def pytest_report_header():
+    return f"chips: {workloads.SOURCE}"
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    machine_info["chips"] = workloads.SOURCE
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"\nChips: {workloads.SOURCE}\n\n{ratios.tables(_entries)}")

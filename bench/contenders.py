@@ -1,0 +1,90 @@
+"""pyklr, its reference and its peers, each as a fitted object with `predict`."""
+
+import pickle
+from unittest import mock
+
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.svm import SVC
+
+from bench.ratios import PEERS
+from pyklr import KLRClassifier, backends
+from pyklr.classifier.dictionary import Dictionary
+from pyklr.classifier.kernels import Kernel
+
+OWN = ["native", "numba"]
+LAM = 0.02
+
+
+class OneHotRidge:
+    def __init__(self, gamma):
+        self.regression = KernelRidge(LAM, kernel="rbf", gamma=gamma)
+
+    def fit(self, X, y):
+        self.classes = np.unique(y)
+        self.regression.fit(X, np.float64(y[:, None] == self.classes))
+        return self
+
+    def predict(self, X):
+        return self.classes[self.regression.predict(X).argmax(axis=1)]
+
+
+class DenseFloat32:
+    """What a careful NumPy user would write: an explicit inverse, and products in float32."""
+
+    def __init__(self, gamma):
+        self.gamma = np.float32(gamma)
+
+    def fit(self, X, y):
+        self.classes, labels = np.unique(y, return_inverse=True)
+        dictionary = Dictionary.sort(Kernel("rbf", self.gamma), LAM, X, labels)
+        gram = dictionary.gram()
+        self.inverse = np.float32(np.linalg.inv(gram + LAM * np.eye(len(X))))
+        self.gram, self.samples = np.float32(gram), np.float32(dictionary.samples)
+        self.groups, self.lengths = dictionary.groups, np.vecdot(self.samples, self.samples)
+        return self
+
+    def predict(self, X):
+        X = np.float32(X)
+        k = np.exp(self.gamma * (2 * X @ self.samples.T - self.lengths - np.vecdot(X, X)[:, None]))
+        alpha = k @ self.inverse
+        differences = (k - alpha[:, group] @ self.gram[group] for group in self.groups)
+        return self.classes[np.argmin([np.vecdot(each, each) for each in differences], axis=0)]
+
+
+def unfitted(name, gamma, **settings):
+    if name == "intelex SVC":
+        return pytest.importorskip("sklearnex.svm").SVC(gamma=gamma)
+    if name in PEERS:
+        return {"SVC": SVC, "KernelRidge": OneHotRidge, "NumPy float32": DenseFloat32}[name](
+            gamma=gamma
+        )
+    backend, _, variant = name.partition(", ")
+    if variant == "one thread":
+        settings["n_jobs"] = 1
+    return KLRClassifier(gamma=gamma, backend=backend.replace("reference", "numpy"), **settings)
+
+
+def multiply_adds(model, method, X):
+    """How many a pyklr model's products really take, counted on a copy of it."""
+    pack, counts = backends.packer(model.backend_), []
+
+    class Counting:
+        def __init__(self, matrix, dtype):
+            self.operand, self.size = pack(matrix, dtype), matrix.size
+
+        def __getattr__(self, kernel):
+            def call(*arguments):
+                result = getattr(self.operand, kernel)(*arguments)
+                counts.append(self.size * len(result[0] if kernel == "exponentials" else result))
+                return result
+
+            return call
+
+    with mock.patch.object(backends, "packer", lambda _: Counting):
+        call = getattr(pickle.loads(pickle.dumps(model)), method)
+    call(X)
+    counts.clear()
+    call(X)
+    return sum(counts)

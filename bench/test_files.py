@@ -1,0 +1,89 @@
+"""The command line, from files in the page cache to results, start-up included."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bench import workloads
+from bench.processes import run_python
+from pyklr import Recognizer, read_chip
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory, ten_class):
+    folder = tmp_path_factory.mktemp("models")
+    for features in ("paper", "robust"):
+        Recognizer(features).fit(*workloads.chips()[:2]).save(folder / f"{features}.klr")
+    np.savez(folder / "training.npz", X=ten_class.X, y=ten_class.y)
+    return folder
+
+
+@pytest.fixture(scope="module", params=[10, pytest.param(100_000, marks=pytest.mark.slow)])
+def files(request, tmp_path_factory):
+    return request.param, workloads.raw_files(tmp_path_factory.mktemp("files"), request.param)
+
+
+def rows_of(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("contender", ["plain script", "native", "native, robust features"])
+def test_score(timed, models, files, tmp_path, contender):
+    count, folder = files
+    model = models / ("robust.klr" if "robust" in contender else "paper.klr")
+    command = ["-m", "pyklr", "score", model, folder, "-o", tmp_path / "out.csv"]
+    if contender == "plain script":
+        script = Path(__file__).with_name("plain_score.py")
+        command = [script, models / "training.npz", folder, tmp_path / "out.csv"]
+    timed(f"pyklr score, {count:,} files", contender, lambda: run_python(*command), rounds=3)
+    assert len(rows_of(tmp_path / "out.csv")) == count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [20_000, 200_000])
+def test_damaged_files_at_scale(timed, models, tmp_path, count):
+    folder, out = workloads.raw_files(tmp_path, count, damaged_every=100), tmp_path / "out.csv"
+    command = ["-m", "pyklr", "score", models / "paper.klr", folder, "-o", out]
+    case = f"pyklr score, {count:,} files, 1% damaged"
+    timed.note(peak_mb=timed(case, "native", lambda: run_python(*command, status=1), rounds=3))
+
+    sources = [read_chip(path).image for path in sorted((tmp_path / "sources").iterdir())]
+    expected = Recognizer.load(models / "paper.klr", backend="numpy").recognize(sources)
+    rows = rows_of(out)
+    assert len(rows) == count
+    for i, row in enumerate(rows):
+        assert row["path"].endswith(f"HB{i:06}.000")
+        assert bool(row["error"]) == (i % 100 == 7)
+        if not row["error"]:
+            assert row["label"] == expected.label[i % len(sources)]
+            assert abs(float(row["novelty"]) - expected.novelty[i % len(sources)]) < 1e-3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("features", ["robust", "paper"])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_dask(timed, models, tmp_path, workers, features):
+    from distributed import LocalCluster
+
+    folder = workloads.raw_files(tmp_path, 100_000)
+    command = ["-m", "pyklr", "score", models / f"{features}.klr", folder, "-o"]
+    run_python(*command, tmp_path / "local.csv")
+    with LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        command += [tmp_path / "dask.csv", "--scheduler", cluster.scheduler_address]
+        name = ["one worker", "two workers"][workers - 1]
+        timed(
+            f"Dask, 100,000 files, {features} features",
+            name,
+            lambda: run_python(*command),
+            rounds=3,
+        )
+    for local, remote in zip(
+        rows_of(tmp_path / "local.csv"), rows_of(tmp_path / "dask.csv"), strict=True
+    ):
+        assert (local["path"], local["label"]) == (remote["path"], remote["label"])
+        assert abs(float(local["novelty"]) - float(remote["novelty"])) <= 1e-4

@@ -1,0 +1,50 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from pyklr import KLRClassifier, Recognizer
+from pyklr.recognition.export import export_onnx
+from pyklr.reproduce.protocols import load_split
+from tests.support import simulated
+
+CHIPS, LABELS = simulated(40)
+TESTS = np.vstack([simulated(30, 4, seed=1)[0], np.zeros((1, 128, 128), np.float32)])
+
+
+def assert_exported_alike(model, chips, path):
+    export_onnx(model, path)
+    onnx.checker.check_model(path, full_check=True)
+    assert {node.domain for node in onnx.load(path).graph.node} == {""}
+    features = model.recipe.extract(model._crops(chips))
+    label, novelty, accepted = onnxruntime.InferenceSession(path).run(None, {"features": features})
+    expected, not_blank = model.recognize(chips), features.any(axis=1)
+    assert label[not_blank].tolist() == expected.label[not_blank].tolist()
+    np.testing.assert_allclose(novelty, expected.novelty, atol=1e-3)
+    clear = abs(expected.reject_score - model.threshold_) > 1e-3
+    np.testing.assert_array_equal(accepted[clear], expected.accepted[clear])
+    assert 0 < accepted.sum() < len(accepted)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reject"),
+    [
+        ({}, "novelty"),
+        ({"gamma": 2000, "lam": 1e-4}, "nmr"),
+        ({"rule": "feature", "kernel": "poly"}, "novelty"),
+        ({"rule": "ridge", "kernel": "linear"}, "nmr"),
+        ({"kernel": "sigmoid"}, "nmr"),
+        ({"n_atoms": 40}, "novelty"),
+    ],
+)
+def test_onnx_runtime_decides_alike(settings, reject, tmp_path):
+    labels = LABELS if reject == "novelty" else np.unique(LABELS, return_inverse=True)[1] * 10
+    model = Recognizer("paper", KLRClassifier(**settings), 0.9, reject).fit(CHIPS, labels)
+    assert_exported_alike(model, TESTS, tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("features", ["paper", "robust"])
+def test_on_ten_class(real_data, features, tmp_path):
+    model = Recognizer(features)
+    train, test = load_split("ten-class", real_data / "mstar/jpeg", model.window)
+    assert_exported_alike(model.fit(train.crops, train.labels), test.crops, tmp_path / "m.onnx")

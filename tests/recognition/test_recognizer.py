@@ -1,0 +1,162 @@
+"""All chips here are simulated, unless a test takes `real_data`."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from pyklr import ChipError, ChipFeatures, KLRClassifier, PyklrError, Recognizer
+from pyklr.chips import crop_chips, find_chips, read_batch
+from pyklr.reproduce.protocols import load_split
+from tests.support import simulated
+
+CHIPS, LABELS = simulated(60)
+TESTS, TRUTH = simulated(50, seed=1)
+SPECKLE = np.random.default_rng(0).rayleigh(size=(20, 128, 128))
+
+
+@pytest.fixture(scope="module", params=["robust", "paper"])
+def model(request):
+    return Recognizer(request.param).fit(CHIPS, LABELS)
+
+
+def test_known_chips_are_accepted_and_others_are_not(model):
+    known = model.recognize(TESTS)
+    assert (known.label == TRUTH).mean() > 0.8
+    assert known.accepted.mean() > 0.85
+    blank = model.recognize(np.zeros((1, 128, 128)))
+    assert (blank.novelty[0], blank.accepted[0], blank.label[0] in LABELS) == (1, False, True)
+    assert not model.recognize(SPECKLE).accepted.any()
+    assert model.recognize([]).label.shape == (0,)
+
+
+def test_it_is_its_features_and_its_classifier(model):
+    features = ChipFeatures(model.recipe.name).transform(TESTS)
+    labels, novelty = model.classifier_.classify(features)
+    for out in (model.recognize(list(TESTS)), pickle.loads(pickle.dumps(model)).recognize(TESTS)):
+        np.testing.assert_array_equal(out.label, labels)
+        np.testing.assert_allclose(out.novelty, novelty, atol=1e-5)
+        np.testing.assert_array_equal(out.accepted, out.novelty <= model.threshold_)
+
+
+def test_the_threshold_is_a_quantile_of_true_leave_one_out_novelty():
+    chips, labels = CHIPS[::4], LABELS[::4]
+    settings = {"features": "paper", "classifier": KLRClassifier(gamma=2, rule="feature")}
+    novelty = [
+        Recognizer(**settings)
+        .fit(np.delete(chips, i, 0), np.delete(labels, i))
+        .recognize(chips[[i]])
+        .novelty[0]
+        for i in range(len(chips))
+    ]
+    model = Recognizer(keep=0.8, **settings).fit(chips, labels)
+    assert model.threshold_ == pytest.approx(np.sort(novelty)[35], abs=1e-6)
+    assert model.threshold_for(1) == pytest.approx(max(novelty), abs=1e-6)
+
+
+@pytest.mark.parametrize("n_atoms", [None, 90])
+@pytest.mark.parametrize(
+    "copy", [lambda chips: chips, lambda chips: np.round(chips / chips.max() * 255)]
+)
+def test_copies_of_the_training_chips_do_not_collapse_the_threshold(model, n_atoms, copy):
+    twice = Recognizer(model.features)
+    twice.classifier = twice.default_classifier(n_atoms=n_atoms)
+    twice.fit([*CHIPS, *copy(CHIPS)], [*LABELS, *LABELS])
+    assert twice.recognize(TESTS).accepted.mean() > 0.85
+    assert not twice.recognize(SPECKLE).accepted.any()
+
+
+@pytest.mark.parametrize("features", ["paper", "robust"])
+def test_real_chips_listed_twice_or_in_two_formats(real_data, features):
+    once = Recognizer(features)
+    train, test = load_split("three-class", real_data / "mstar/jpeg", once.window)
+    raw = read_batch(find_chips(list((real_data / "mstar/raw").glob("*/*/TRAIN"))), once.window)
+    expected = once.fit(train.crops, train.labels).recognize(test.crops)
+    twice = Recognizer(features).fit([*train.crops] * 2, [*train.labels] * 2).recognize(test.crops)
+    assert np.mean((twice.label == expected.label) & (twice.accepted == expected.accepted)) >= 0.98
+    both = Recognizer(features).fit([*train.crops, *raw.crops], [*train.labels, *raw.labels])
+    assert len(both.trained.known_scores) <= len(train.crops) + 0.02 * len(raw.crops)
+
+
+def test_a_class_of_one_chip_does_not_loosen_the_threshold(model):
+    lone = Recognizer(model.features, keep=1).fit([*CHIPS, SPECKLE[0] ** 4], [*LABELS, "lone"])
+    assert lone.threshold_ == pytest.approx(model.threshold_for(1), rel=0.05)
+    one_each = Recognizer(model.features).fit(CHIPS[:2], ["a", "b"])
+    assert one_each.recognize([*CHIPS[:2], SPECKLE[0] ** 4]).accepted.tolist() == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_rejection_by_nmr():
+    model = Recognizer("paper", reject="nmr", tau=0.05).fit(CHIPS, LABELS)
+    nmr = model.classifier_.nmr(ChipFeatures("paper").transform(TESTS))
+    np.testing.assert_array_equal(model.recognize(TESTS).accepted, nmr <= 0.05)
+    by_share = Recognizer("paper", KLRClassifier("sigmoid"), 0.7, "nmr").fit(CHIPS, LABELS)
+    assert 0.5 < by_share.recognize(TESTS).accepted.mean() < 0.9
+    with pytest.raises(PyklrError, match="NMR"):
+        Recognizer("paper", KLRClassifier("sigmoid")).fit(CHIPS, LABELS)
+
+
+def test_calibration_keeps_its_share_through_an_update():
+    model = Recognizer("paper").fit(CHIPS[::2], LABELS[::2]).calibrate(TESTS, keep=0.8)
+    assert model.recognize(TESTS).accepted.sum() == 120
+    assert model.partial_fit(CHIPS[1::2], LABELS[1::2]).recognize(TESTS).accepted.sum() == 120
+    with pytest.raises(ChipError, match="from the training set"):
+        model.calibrate(CHIPS)
+
+
+def test_an_update_with_a_new_class_equals_a_fresh_fit(model):
+    late = (LABELS[0] == LABELS) & (np.cumsum(LABELS[0] == LABELS) <= 25)
+    early = LABELS[0] != LABELS
+    updated = Recognizer(model.features).fit(CHIPS[early], LABELS[early])
+    updated.partial_fit(CHIPS[late], LABELS[late])
+    fresh = Recognizer(model.features).fit(CHIPS[early | late], LABELS[early | late])
+    assert updated.threshold_ == pytest.approx(fresh.threshold_, abs=1e-4)
+    np.testing.assert_array_equal(updated.recognize(TESTS).label, fresh.recognize(TESTS).label)
+    crop = crop_chips(CHIPS[late], model.window)[3]
+    np.testing.assert_array_equal(updated.explain(crop).crops[0], crop)
+    assert updated.explain(crop).labels[0] == LABELS[0]
+
+
+def test_atoms_stream_and_cannot_be_updated():
+    model = Recognizer("paper", KLRClassifier(gamma=5, n_atoms=90))
+    crops = crop_chips(CHIPS, model.window)
+    streamed = model.fit_batches((crops[i : i + 7], LABELS[i : i + 7]) for i in range(0, 180, 7))
+    whole = Recognizer("paper", model.classifier).fit(CHIPS, LABELS)
+    assert streamed.threshold_ == pytest.approx(whole.threshold_, abs=1e-4)
+    assert streamed.trained_on(np.vstack([crops[:2], crops[:1] + 1])).tolist() == [
+        True,
+        True,
+        False,
+    ]
+    with pytest.raises(PyklrError, match="fit it again"):
+        streamed.partial_fit(TESTS, TRUTH)
+
+
+def test_declared_pixels_and_shadow():
+    def as_saved(chips):
+        return 20 * np.log10(np.rot90(chips, 1, axes=(1, 2)) + 1e-12)
+
+    model = Recognizer("paper", pixels="decibel", shadow="left").fit(as_saved(CHIPS), LABELS)
+    expected = Recognizer("paper").fit(CHIPS, LABELS).recognize(TESTS).novelty
+    np.testing.assert_allclose(model.recognize(as_saved(TESTS)).novelty, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda: Recognizer(keep=99), "keep must be"),
+        (lambda: Recognizer(tau=0.1), "reject='nmr'"),
+        (lambda: Recognizer("fancy"), "features must be"),
+        (lambda: Recognizer().recognize(TESTS), "no model yet"),
+        (lambda: Recognizer().fit([], []), "no chips"),
+        (lambda: Recognizer().fit(CHIPS, LABELS[1:]), "180 chips need as many labels"),
+        (lambda: Recognizer().fit(CHIPS[:2], ["a", None]), "needs a label"),
+        (lambda: Recognizer().fit(CHIPS[:2] * np.nan, ["a", "b"]), "NaN"),
+    ],
+)
+def test_bad_input_is_named(action, message):
+    with pytest.raises(PyklrError, match=message):
+        action()
