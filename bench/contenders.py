@@ -82,7 +82,7 @@ def multiply_adds(model, method, X):
 
             return call
 
-    with mock.patch.object(backends, "packer", lambda _: Counting):
+    with mock.patch.object(backends, "packer", return_value=Counting):
         call = getattr(pickle.loads(pickle.dumps(model)), method)
     call(X)
     counts.clear()

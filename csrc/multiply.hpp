@@ -34,6 +34,7 @@ constexpr int tile_rows = 4;
 // Short runs keep a panel in the first-level cache, and the rounding error of each sum small.
 constexpr Index run_length = 128;
 constexpr Index rows_per_pass = 192;
+constexpr Index prefetch_bytes = 3072;
 constexpr Index cached_bytes = 768 * 1024;
 
 // One run of one panel, and where its sums go.
@@ -59,6 +60,10 @@ EIGEN_DONT_INLINE void multiply_tile(const Rows<T>& rows, Index first, const Run
     }
     const T* panel = run.panel;
     for (Index i = 0; i < run.length; ++i, panel += Packets * lanes<T>) {
+#pragma GCC unroll 3
+        for (Index line = 0; line < Packets * lanes<T>; line += 64 / Index(sizeof(T))) {
+            prefetch(panel + line + prefetch_bytes / Index(sizeof(T)));
+        }
 #pragma GCC unroll 8
         for (int r = 0; r < Height; ++r) {
             const Packet<T> factor = pset1<Packet<T>>(row[r][i]);
@@ -101,7 +106,8 @@ void multiply(const Rows<T>& rows, const Panels<T>& matrix, T* out) {
     // A matrix that stays in cache lets each row stream past once, from end to end.
     const bool cached = matrix.size() * Index(sizeof(T)) <= cached_bytes;
     const Index step = cached ? tile_rows : rows_per_pass;
-    const Index group = 8 * matrix.full_width;
+    // A few rows wait on memory alone, so they take the panels in the order that they lie in.
+    const Index group = (rows.count <= 4 * tile_rows ? 1 : 8) * matrix.full_width;
     for (Index first = 0; first < rows.count; first += step) {
         const Rows<T> part = rows.part(first, step);
         for (Index left = 0; left < matrix.columns; left += group) {

@@ -13,9 +13,6 @@ from pyklr.runtime.threads import stop_if_cancelled
 if TYPE_CHECKING:
     from pyklr.classifier.fast import FastSolver
 
-# Outside these sizes, a reconstruction's length costs about as much as the residual itself.
-_LARGEST_BOUNDED_CLASS = 2048
-_SMALLEST_BOUNDED_MODEL = 256
 _NMR_ERROR = 5e-4
 
 
@@ -46,7 +43,7 @@ class FastBlock:
         return np.hstack([self._alpha(i) for i in self._classes])
 
     def residuals(self) -> np.ndarray:
-        residuals = np.stack([self.residual(i) for i in self._classes], axis=1)
+        residuals = np.array([self.residual(i) for i in self._classes]).T
         if RESIDUALS in self.errors:
             reach = np.sqrt(residuals.max(axis=1) / self.norms)
             self.doubtful |= self.errors[RESIDUALS] * reach > LIMITS[RESIDUALS]
@@ -86,7 +83,9 @@ class FastBlock:
         return gains
 
     def ridge_scores(self) -> np.ndarray:
-        scores = self.solver.ridge_map(self.dtype).product(self.k)
+        solver = self.solver
+        weights = solver.class_sum_map if solver.dictionary.weights is None else solver.atom_weights
+        scores = weights(self.dtype).product(self.k)
         return self._doubt_ties(scores, RIDGE, np.sqrt(self.norms))
 
     def _doubt_ties(self, scores: np.ndarray, answer: str, unit: np.ndarray) -> np.ndarray:
@@ -97,7 +96,7 @@ class FastBlock:
 
     def _alpha(self, i: int, rows: np.ndarray | None = None) -> np.ndarray:
         stop_if_cancelled()
-        return self.solver.coefficient_map(i, self.dtype).product(self.k, rows)
+        return self.solver.coefficient_map(self.dtype, i).product(self.k, rows)
 
     def residual(
         self, i: int, rows: np.ndarray | None = None, alpha: np.ndarray | None = None
@@ -107,28 +106,32 @@ class FastBlock:
             # A class's kernel vectors are alike, so an error in Σαᵢ counts many times over.
             excess = alpha.sum(axis=1, dtype=np.float64) - self.class_sums[:, i]
             alpha -= (excess / alpha.shape[1]).astype(self.dtype)[:, None]
-        return self.solver.reconstruction_map(i, self.dtype).distances(alpha, self.k, rows)
+        return self.solver.reconstruction_map(self.dtype, i).distances(alpha, self.k, rows)
 
     def gain(self, i: int, rows: np.ndarray | None = None) -> np.ndarray:
         alpha = self._alpha(i, rows)
         own = self.k[slice(None) if rows is None else rows, self.groups[i]]
-        return np.vecdot(alpha, 2 * own - self.solver.class_gram(i, self.dtype).product(alpha))
+        return np.vecdot(alpha, 2 * own - self.solver.class_gram(self.dtype, i).product(alpha))
+
+    def _lengths_pay(self) -> bool:
+        """Whether reconstructions' lengths come much cheaper than the residuals themselves."""
+        (rows, n), largest = self.k.shape, self.solver.dictionary.counts.max()
+        return n >= 256 and rows * largest >= 100 and largest <= min(2048, 0.45 * n)
 
     def _contenders_and_total(self) -> tuple[np.ndarray, np.ndarray]:
         """The residuals that could be the least, and the sum of them all, in about 1.2n² steps.
 
         With qᵢ = ‖Φ[:,i] αᵢ‖², Σeᵢ = (C − 2)‖k‖² + 2λ k·α + Σqᵢ and eᵢ ≥ (‖k‖ − √qᵢ)².
         """
-        solver, n = self.solver, self.k.shape[1]
-        largest = solver.dictionary.counts.max()
-        if n < _SMALLEST_BOUNDED_MODEL or largest > min(_LARGEST_BOUNDED_CLASS, 0.45 * n):
+        solver = self.solver
+        if not self._lengths_pay():
             residuals = self.residuals()
             return residuals, residuals.sum(axis=1)
         alphas = [self._alpha(i) for i in self._classes]
         energies = np.empty((len(self.k), len(alphas)))
         total = (len(alphas) - 2.0) * self.norms.astype(np.float64)
         for i, alpha in enumerate(alphas):
-            energies[:, i] = np.vecdot(alpha, solver.class_energy(i, self.dtype).product(alpha))
+            energies[:, i] = np.vecdot(alpha, solver.class_energy(self.dtype, i).product(alpha))
             total += 2 * solver.dictionary.lam * np.vecdot(alpha, self.k[:, self.groups[i]])
         lower = np.square(np.sqrt(self.norms)[:, None] - np.sqrt(np.maximum(energies, 0)))
         known = self._settle(lower, slice(None), lambda i, at: self.residual(i, at, alphas[i][at]))

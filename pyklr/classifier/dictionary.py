@@ -10,6 +10,11 @@ import numpy as np
 from pyklr.classifier.kernels import Kernel
 
 
+def within(group: slice, part: slice) -> slice:
+    """A part of a class's rows, counted from the start of the dictionary."""
+    return slice(group.start + part.start, group.start + part.stop)
+
+
 @dataclass(frozen=True, eq=False)
 class Dictionary:
     """`samples[j]` is training row `order[j]`, and class i has `counts[i]` of them.
@@ -35,6 +40,11 @@ class Dictionary:
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a fit may hold spare n×n matrices to save time."""
+        return len(self) <= 5000
 
     @cached_property
     def groups(self) -> list[slice]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 
 import numpy as np
 
-from pyklr.backends import Operand, Pack
+from pyklr.backends import Pack
 from pyklr.classifier.block import FastBlock
-from pyklr.classifier.dictionary import Dictionary
-from pyklr.classifier.operands import Operands, Tiles
+from pyklr.classifier.dictionary import Dictionary, within
+from pyklr.classifier.operands import Matrix, Operands, operand
 from pyklr.classifier.precision import RESIDUALS, Precision
-from pyklr.classifier.screen import Screen
+from pyklr.classifier.screen import Level, Screen
 from pyklr.classifier.vectors import EVERY, F32, F64, Vectors
 
 _LEAST_BUDGET = 1_500_000_000
@@ -73,53 +74,53 @@ class FastSolver:
         k = k.astype(F32 if self.precision.allows(needs) else F64)
         return FastBlock(self, k, np.vecdot(k, k), scale)
 
-    def coefficient_map(self, i: int, dtype: np.dtype) -> Operand | Tiles:
+    @operand
+    def coefficient_map(self, i: int) -> Matrix:
         """A[:,i], which takes k to αᵢ."""
-        part = self.inverse[self.dictionary.groups[i]].T
-        return self.operands.get(("A", i), dtype, part.shape, lambda columns: part[:, columns])
+        return Matrix.of(self.inverse[self.dictionary.groups[i]].T)
 
-    def reconstruction_map(self, i: int, dtype: np.dtype) -> Operand | Tiles:
+    @operand
+    def reconstruction_map(self, i: int) -> Matrix:
         """Φ[i,:], which takes αᵢ to class i's reconstruction of k."""
         group, n = self.dictionary.groups[i], len(self.dictionary)
+        return Matrix(group.stop - group.start, n, partial(self.vectors.gram, group))
 
-        def build(columns: slice) -> np.ndarray:
-            return self.vectors.gram(group, EVERY if columns == slice(0, n) else columns)
-
-        return self.operands.get(("Φ", i), dtype, (group.stop - group.start, n), build)
-
-    def class_gram(self, i: int, dtype: np.dtype) -> Operand | Tiles:
+    @operand
+    def class_gram(self, i: int) -> Matrix:
         """Φ[i,i]."""
-        group = self.dictionary.groups[i]
-        size = group.stop - group.start
+        group, size = self.dictionary.groups[i], self.dictionary.counts[i]
+        return Matrix(size, size, lambda part: self.vectors.gram(group, within(group, part)))
 
-        def build(part: slice) -> np.ndarray:
-            columns = slice(group.start + part.start, group.start + part.stop)
-            return self.vectors.gram(group, columns)
-
-        return self.operands.get(("Φii", i), dtype, (size, size), build)
-
-    def class_energy(self, i: int, dtype: np.dtype) -> Operand | Tiles:
+    @operand
+    def class_energy(self, i: int) -> Matrix:
         """(Φ²)[i,i], which gives a reconstruction's length without forming it."""
-        group = self.dictionary.groups[i]
-        size = group.stop - group.start
+        size = self.dictionary.counts[i]
 
-        def build(columns: slice) -> np.ndarray:
-            strip = self.vectors.gram(group)
-            return strip @ strip[columns].T
+        def columns(part: slice) -> np.ndarray:
+            strip = self.vectors.gram(self.dictionary.groups[i])
+            return strip @ strip[part].T
 
-        return self.operands.get(("Φ²ii", i), dtype, (size, size), build)
+        return Matrix(size, size, columns)
 
-    def class_sum_map(self, dtype: np.dtype) -> Operand | Tiles:
+    @operand
+    def class_sum_map(self) -> Matrix:
         """Takes k to each class's Σαᵢ."""
         groups = self.dictionary.groups
 
-        def build(classes: slice) -> np.ndarray:
+        def columns(classes: slice) -> np.ndarray:
             return np.stack([self.inverse[group].sum(axis=0) for group in groups[classes]], axis=1)
 
-        return self.operands.get("Σ", dtype, (len(self.dictionary), len(groups)), build)
+        return Matrix(len(self.dictionary), len(groups), columns)
 
-    def ridge_map(self, dtype: np.dtype) -> Operand | Tiles:
-        """Takes k to each class's ridge score."""
-        if (weights := self.dictionary.weights) is None:
-            return self.class_sum_map(dtype)
-        return self.operands.get("ridge", dtype, weights.shape, lambda part: weights[:, part])
+    @operand
+    def atom_weights(self) -> Matrix:
+        """Takes k to each class's ridge score, where the dictionary is one of atoms."""
+        return Matrix.of(np.asarray(self.dictionary.weights))
+
+    @operand
+    def lower_map(self, screen: Screen, level: Level) -> Matrix:
+        return Matrix.of(screen.lower_matrix(level))
+
+    @operand
+    def upper_map(self, screen: Screen, level: Level, i: int) -> Matrix:
+        return Matrix.of(screen.upper_matrix(level, i))

@@ -17,23 +17,18 @@ _WORST_UPDATE_GAIN = 1e8
 
 def invert(dictionary: Dictionary, vectors: Vectors, n_jobs: int | None) -> np.ndarray | None:
     """A, or None where the system is too ill-conditioned for an explicit inverse."""
-    n, definite = len(dictionary), dictionary.kernel.definite
-    system = np.empty((n, n))
-
-    def fill(rows: slice) -> float:
-        # LAPACK's Cholesky routines read one triangle only.
-        columns = slice(0, rows.stop if definite else n)
-        system[rows, columns] = part = vectors.gram(rows, columns)
-        return float(np.vecdot(part, part).sum())
-
-    size = np.sqrt(2 * sum(thread_map(fill, split(n, _STRIP)[::-1], n_jobs)))
-    if not invert_in_place(system, dictionary.lam, definite, n_jobs):
+    system = vectors.whole_gram(n_jobs)
+    if dictionary.is_small:
+        vectors.remembered = system.copy()
+    with np.errstate(over="ignore"):
+        size = np.sqrt(np.vecdot(system, system).sum())
+    if not invert_in_place(system, dictionary.lam, dictionary.kernel.definite, n_jobs):
         return None
     return system if size * _norm(system, dictionary) <= _WORST_CONDITION else None
 
 
 def invert_in_place(system: np.ndarray, lam: float, definite: bool, n_jobs: int | None) -> bool:
-    """Turn Φ, or its lower triangle if it is definite, into A. False if Φ + λI is singular."""
+    """Turn Φ into A. False if Φ + λI is singular."""
     from scipy.linalg import lapack
 
     n = len(system)

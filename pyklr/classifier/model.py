@@ -79,12 +79,14 @@ class Model:
     def prepare(self, n_jobs: int | None) -> Self:
         """Choose the precision and the screen. Scoring does this itself if nobody has."""
         if not self.prepared and isinstance(self.solver, FastSolver):
-            solver = self.solver
+            solver, vectors = self.solver, self.solver.vectors
+            if self.dictionary.is_small and vectors.remembered is None:
+                vectors.remembered = vectors.whole_gram(n_jobs)
             solver.precision = measure_precision(solver, n_jobs)
             if self.rule == "gram":
                 dtype = F32 if LABELS in solver.precision.errors else F64
                 solver.screen = plan_screen(solver, dtype, n_jobs)
-            self.prepared = True
+            self.prepared, vectors.remembered = True, None
         return self
 
     def extended(

@@ -1,6 +1,8 @@
 """The fixed matrices of a model, packed on first use and kept within a budget of memory."""
 
 from collections.abc import Callable, Hashable, Iterator
+from functools import wraps
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +10,30 @@ from pyklr.backends import Operand, Pack
 from pyklr.runtime.threads import split, stop_if_cancelled
 
 TILE_ENTRIES = 2**22
-Build = Callable[[slice], np.ndarray]
+
+
+class Matrix(NamedTuple):
+    """A matrix that can be built a range of columns at a time."""
+
+    depth: int
+    width: int
+    columns: Callable[[slice], np.ndarray]
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> "Matrix":
+        return cls(len(array), array.shape[1], lambda part: array[:, part])
+
+
+def operand(describe: Callable[..., Matrix]) -> Callable[..., "Operand | Tiles"]:
+    """Turns a method that describes a matrix into one that takes a dtype first, and packs it."""
+
+    @wraps(describe)
+    def get(owner: Any, dtype: np.dtype, *arguments: Hashable) -> "Operand | Tiles":
+        key = (describe, dtype, arguments)
+        kept = owner.operands.kept.get(key)
+        return kept or owner.operands.make(key, dtype, describe(owner, *arguments))
+
+    return get
 
 
 class Operands:
@@ -20,28 +45,21 @@ class Operands:
 
     def __init__(self, pack: Pack, budget: int) -> None:
         self.pack, self._budget = pack, budget
-        self._kept: dict[Hashable, Operand] = {}
+        self.kept: dict[Hashable, Operand] = {}
 
-    def get(
-        self, name: Hashable, dtype: np.dtype, shape: tuple[int, int], build: Build
-    ) -> "Operand | Tiles":
-        """The operand of that name. `build` gives any range of its columns."""
-        if (operand := self._kept.get((name, dtype))) is not None:
-            return operand
-        depth, width = shape
-        if depth * width > TILE_ENTRIES:
-            tiles = split(width, max(TILE_ENTRIES // depth, 48))
-            return Tiles(tiles, lambda part: self._tile((name, part.start), dtype, build, part))
-        return self._tile(name, dtype, build, slice(0, width))
+    def make(self, key: Hashable, dtype: np.dtype, matrix: Matrix) -> "Operand | Tiles":
+        if matrix.depth * matrix.width <= TILE_ENTRIES:
+            return self._tile(key, dtype, matrix, slice(0, matrix.width))
+        tiles = split(matrix.width, max(TILE_ENTRIES // matrix.depth, 48))
+        return Tiles(tiles, lambda part: self._tile((key, part.start), dtype, matrix, part))
 
-    def _tile(self, name: Hashable, dtype: np.dtype, build: Build, columns: slice) -> Operand:
-        if (operand := self._kept.get((name, dtype))) is None:
-            matrix = build(columns)
-            operand = self.pack(matrix, dtype)
-            size = matrix.size * dtype.itemsize
-            if size <= self._budget and self._kept.setdefault((name, dtype), operand) is operand:
+    def _tile(self, key: Hashable, dtype: np.dtype, matrix: Matrix, part: slice) -> Operand:
+        if (tile := self.kept.get(key)) is None:
+            tile = self.pack(matrix.columns(part), dtype)
+            size = matrix.depth * (part.stop - part.start) * dtype.itemsize
+            if size <= self._budget and self.kept.setdefault(key, tile) is tile:
                 self._budget -= size
-        return operand
+        return tile
 
 
 class Tiles:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pyklr.classifier.dictionary import within
 from pyklr.classifier.leave_out import left_out
 from pyklr.classifier.operands import TILE_ENTRIES
 from pyklr.classifier.screen import Level, Screen, best_rival, upper_bound, with_slack
@@ -60,10 +61,10 @@ def plan_screen(solver: "FastSolver", dtype: np.dtype, n_jobs: int | None) -> Sc
 
     def study(i: int) -> None:
         group, own = dictionary.groups[i], probes.labels == i
-        bounded = rank and counts[i] <= max(400, n / 6)
+        bounded = rank and counts[i] <= max(1024, n / 6)
         remainder, difference = shared.copy(), k[own]
         for part in split(counts[i], counts[i] if bounded else max(TILE_ENTRIES // n, 1)):
-            part = slice(group.start + part.start, group.start + part.stop)
+            part = within(group, part)
             strip = solver.vectors.gram(part)
             remainder -= (shared @ strip.T) @ solver.inverse[part]
             difference -= alpha[own, part] @ strip

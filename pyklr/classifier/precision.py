@@ -67,6 +67,8 @@ def measure_precision(solver: "FastSolver", n_jobs: int | None) -> Precision:
     others = dictionary.samples[np.random.default_rng(0).integers(len(dictionary), size=len(own))]
     probes = 0.75 * own + 0.25 * others
     double = solver.without_memory().double_block(probes)
+    if not dictionary.is_small:
+        solver = solver.without_memory()
     single, mixed = solver.single_block(probes), solver.mixed_block(probes)
 
     def answers(i: int) -> list[np.ndarray]:

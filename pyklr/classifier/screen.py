@@ -16,7 +16,6 @@ A label is proved when its upper bound is below every other class's lower bound.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -65,14 +64,8 @@ class Screen:
 
     def lower_bounds(self, block: "FastBlock", rows: np.ndarray, level: Level) -> np.ndarray:
         """A lower bound on every class's residual."""
-        n_classes, _, n = self.remainders.shape
-        operand = block.solver.operands.get(
-            ("lower", level.width),
-            block.dtype,
-            (n, n_classes * level.width),
-            lambda columns: self.remainders[:, : level.width].reshape(-1, n)[columns].T,
-        )
-        parts = operand.product(block.k, rows).reshape(len(rows), n_classes, level.width)
+        parts = block.solver.lower_map(block.dtype, self, level).product(block.k, rows)
+        parts = parts.reshape(len(rows), len(self.remainders), level.width)
         return np.einsum("mcw,mcw->mc", parts, parts)
 
     def upper_bounds(
@@ -87,12 +80,7 @@ class Screen:
         parts = np.zeros((len(rows), level.head + level.rank), block.dtype)
         for i, at in by_class(labels):
             if self.tails[i, level.rank] < np.inf:
-                operand = block.solver.operands.get(
-                    ("upper", i, level),
-                    block.dtype,
-                    (block.k.shape[1], parts.shape[1]),
-                    partial(self._upper_matrix, i, level),
-                )
+                operand = block.solver.upper_map(block.dtype, self, level, i)
                 parts[at] = operand.product(block.k, rows[at])
         # k was divided by its scale, so u was too. The bound is infinite where that underflows.
         with np.errstate(all="ignore"):
@@ -101,8 +89,11 @@ class Screen:
             a, b = parts[:, : level.head], parts[:, level.head :]
             return upper_bound(a, b, block.norms[rows], left_out)
 
-    def _upper_matrix(self, i: int, level: Level, columns: slice) -> np.ndarray:
-        return np.vstack([self.bases[i, : level.head], self.images[i, : level.rank]])[columns].T
+    def lower_matrix(self, level: Level) -> np.ndarray:
+        return np.vstack(list(self.remainders[:, : level.width])).T
+
+    def upper_matrix(self, level: Level, i: int) -> np.ndarray:
+        return np.vstack([self.bases[i, : level.head], self.images[i, : level.rank]]).T
 
 
 def upper_bound(

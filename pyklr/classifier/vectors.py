@@ -4,6 +4,7 @@ import numpy as np
 
 from pyklr.backends import Operand, Pack
 from pyklr.classifier.dictionary import Dictionary
+from pyklr.runtime.threads import split, thread_map
 
 F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
 EVERY = slice(None)
@@ -16,6 +17,7 @@ class Vectors:
 
     def __init__(self, dictionary: Dictionary, pack: Pack) -> None:
         self.kernel, self.samples, self._pack = dictionary.kernel, dictionary.samples, pack
+        self.remembered: np.ndarray | None = None  # Φ, while a small model is being fitted
         self._operands: dict[np.dtype, Operand] = {}
         if self.kernel.name == "rbf":
             self.centre = self.samples.mean(axis=0)
@@ -53,11 +55,27 @@ class Vectors:
         """Φ[rows, columns] in float64."""
         if self.kernel.name == "precomputed":
             return self.samples[rows, columns]
-        operand = self._operand(F64) if columns == EVERY else self._pack(self._matrix(columns), F64)
+        if (remembered := self.remembered) is not None:
+            return remembered[rows, columns]
+        whole = columns in (EVERY, slice(0, len(self.samples)))
+        operand = self._operand(F64) if whole else self._pack(self._matrix(columns), F64)
         if self.kernel.name != "rbf":
             return self.kernel.of_products(operand.product(self.samples[rows]))
         shifts = self.kernel.gamma * self.squared_radii[rows]
         return operand.exponentials(self._lifted[rows], _FLOOR[F64], shifts)[0]
+
+    def whole_gram(self, n_jobs: int | None) -> np.ndarray:
+        """A new copy of Φ. Each pair of samples is computed once."""
+        n = len(self.samples)
+        gram = np.empty((n, n))
+
+        def fill(columns: slice) -> None:
+            below = slice(columns.start, n)
+            gram[below, columns] = part = self.gram(below, columns)
+            gram[columns, columns.stop :] = part[columns.stop - columns.start :].T
+
+        thread_map(fill, split(n, 192), n_jobs)
+        return gram
 
     def _operand(self, dtype: np.dtype) -> Operand:
         if dtype not in self._operands:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -204,6 +205,12 @@ class Recognizer:
             labels[largest],
             None if trained.crops is None else trained.crops[largest].astype(np.float32),
         )
+
+    def for_scoring(self) -> Self:
+        """A copy to send to other processes. It lacks the training chips, so it only scores."""
+        lean = copy(self)
+        lean._trained = replace(self.trained, crops=None, calibration_crops=None)
+        return lean
 
     def describe(self) -> dict[str, Any]:
         """What the model is and what it was trained on, as plain values."""

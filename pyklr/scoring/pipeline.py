@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Generator, Iterator, Sequence
-from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +42,7 @@ def score_paths(
         chips = data
     else:
         chips = find_chips(data, selection or Selection())
-    work = partial(_score_files, _for_scoring(model), convention or model.convention)
+    work = partial(_score_files, model.for_scoring(), convention or model.convention)
     if client is None:
         return map_on_threads(work, blocks(chips), n_jobs)
     from pyklr.scoring.cluster import map_on_cluster
@@ -63,20 +61,13 @@ def score_array(
 
     if chips.ndim != 3:
         raise ChipError(f"chips must be a 3-D array, not one of shape {chips.shape}")
-    work = partial(_score_chunk, _for_scoring(model), convention or model.convention)
+    work = partial(_score_chunk, model.for_scoring(), convention or model.convention)
     return map_chunks(work, chips, client)
 
 
 def blocks(chips: ChipList) -> Iterator[ChipList]:
     """Consecutive parts of `chips`."""
     return (chips[start : start + BLOCK] for start in range(0, len(chips), BLOCK))
-
-
-def _for_scoring(model: "Recognizer") -> "Recognizer":
-    """The model as it is now, less the training chips, which would slow its way to workers."""
-    lean = copy(model)
-    lean._trained = replace(model.trained, crops=None, calibration_crops=None)
-    return lean
 
 
 def _score_files(model: "Recognizer", convention: Convention, chips: ChipList) -> Scores:

@@ -69,7 +69,7 @@ def test_bounds_on_random_models(name, kernel, n_classes, n_features, log_gamma,
 
 
 def test_the_upper_bound_holds_in_its_worst_direction(backend):
-    """Real kernel vectors use little of the bound's room, so this builds the ones that use it all."""
+    """Real kernel vectors use little of the bound's room, so this builds some that use it all."""
     X, y = curves(520)
     solver = KLRClassifier(gamma=0.02, backend=backend).fit(X, y).model_.solver
     dictionary, level = solver.dictionary, Level(*solver.screen.levels[0].tolist())
