@@ -8,8 +8,8 @@ import numpy as np
 from pyklr.errors import ChipError
 from pyklr.runtime.threads import split, thread_map
 
-# Peaks in this range leave room in float32 for sums of squares.
-_SAFE_PEAKS = (2.0**-30, 2.0**30)
+# Chips whose sum of squares is in this range leave float32 room to spare in every recipe.
+_SAFE_ENERGIES = (1e-16, 1e24)
 
 
 class Recipe(ABC):
@@ -62,13 +62,15 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 def _as_float32(crops: np.ndarray, first: int) -> np.ndarray:
     """Contiguous float32 pixels. A chip whose gain would overflow or underflow is rescaled."""
-    if crops.dtype.kind != "f":
-        return crops.astype(np.float32, order="C")
-    crops = np.ascontiguousarray(crops, np.promote_types(crops.dtype, np.float32))
-    peaks = np.maximum(crops.max(axis=(1, 2)), -crops.min(axis=(1, 2)))
-    if not (_SAFE_PEAKS[0] < peaks.min() and peaks.max() < _SAFE_PEAKS[1]):
-        finite = np.isfinite(peaks)
-        if not finite.all():
-            raise ChipError(f"chip {first + finite.argmin()} has pixels that are NaN or infinite")
-        crops = crops / np.where(peaks > 0, peaks, 1)[:, None, None]
-    return crops.astype(np.float32, copy=False)
+    pixels = np.ascontiguousarray(crops, np.promote_types(crops.dtype, np.float32))
+    if crops.dtype.kind == "f" or crops.dtype.itemsize > 2:
+        flat = pixels.reshape(len(pixels), -1)
+        with np.errstate(all="ignore"):
+            energies = np.vecdot(flat, flat)
+        if not (_SAFE_ENERGIES[0] < energies.min() and energies.max() < _SAFE_ENERGIES[1]):
+            peaks = np.abs(flat).max(axis=1)
+            if not (finite := np.isfinite(peaks)).all():
+                index = first + finite.argmin()
+                raise ChipError(f"chip {index} has pixels that are NaN or infinite")
+            pixels = pixels / np.where(peaks > 0, peaks, 1)[:, None, None]
+    return pixels.astype(np.float32, copy=False)

@@ -8,21 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyklr.features.sampling import bell, blur, grid
+from pyklr.features.sampling import Pool, bell, blur, grid
 
 WINDOW = 88
 
-_COARSE = grid(29, 3)
-_SMOOTH = blur(_COARSE, grid(WINDOW), 2)
-_SMOOTH_COLUMNS = np.ascontiguousarray(_SMOOTH.T)
+_COARSE = grid(44, 2)
+_BLUR = blur(_COARSE, grid(WINDOW), 2.5)
+_SMOOTH = Pool(_BLUR, _BLUR)
 
-# A point is target in full once it is this many times the reference, and not at all below that.
-_OUTLINE = (1.38, 1.61)
+# The clutter level is that of lit ground. A median would fall in the shadow of any nearby trees.
+_CLUTTER_RANK = int(0.8 * _SMOOTH.count)
+# Between these multiples of the reference, a point goes from ground to target.
+_OUTLINE = (1.26, 1.45)
 # The reference is the clutter level, raised a little by the peak so that sidelobes stay out.
-_CLUTTER_SHARE, _PEAK_SHARE = 0.84, 0.053
+_CLUTTER_SHARE, _PEAK_SHARE = 0.81, 0.063
 # The anchor lies this many standard deviations from the centroid towards the radar. The near side
 # of a vehicle is always lit, while its far side fades into shadow.
-_TOWARDS_RADAR = 0.38
+_TOWARDS_RADAR = 0.35
 
 _ROWS, _COLUMNS = (axis.ravel() for axis in np.meshgrid(_COARSE, _COARSE, indexing="ij"))
 _CENTRAL = bell(np.hypot(_ROWS, _COLUMNS), 40)  # bright clutter at the edge counts for less
@@ -41,10 +43,9 @@ class Targets(NamedTuple):
 
 def locate(images: np.ndarray) -> Targets:
     """The target in each of (m, WINDOW, WINDOW) root magnitudes; the middle if none stands out."""
-    smooth = (_SMOOTH @ images).reshape(-1, WINDOW) @ _SMOOTH_COLUMNS
-    smooth = smooth.reshape(len(images), -1)
+    smooth = _SMOOTH.means(images)
     ranked = np.sort(smooth)
-    clutter, peak = ranked[:, ranked.shape[1] // 2], ranked[:, -1]
+    clutter, peak = ranked[:, _CLUTTER_RANK], ranked[:, -1]
 
     reference = np.maximum(_CLUTTER_SHARE * clutter + _PEAK_SHARE * peak, 1e-20)
     outline = smooth / reference[:, None] - _OUTLINE[0]

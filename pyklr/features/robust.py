@@ -7,49 +7,29 @@ import numpy as np
 
 from pyklr.features.base import Recipe, unit_rows
 from pyklr.features.registration import WINDOW, locate
-from pyklr.features.sampling import MovingBlur, blur, grid
+from pyklr.features.sampling import MovingBlur, Pool, blur, grid
 
-_GLINT = 2.25  # root magnitudes are capped at this many times the body's
+_GLINT = 2.1  # root magnitudes are capped at this many times the body's
 _LEAST_CONTRAST = 1e-4  # a chip whose peak stands less above its clutter holds only rounding
 
-# The patch: the target and the foot of its shadow, blurred, at half resolution.
-_HEIGHT, _WIDTH, _STEP = 32, 28, 2
-_TOWARDS_SHADOW = 8
-_PATCH_ROWS = MovingBlur(_HEIGHT, _STEP, WINDOW, sigma=1.8)
-_PATCH_COLUMNS = MovingBlur(_WIDTH, _STEP, WINDOW, sigma=1.65)
+# The patch: the target and its shadow, blurred, at half resolution.
+_HEIGHT, _WIDTH, _STEP = 36, 28, 2
+_TOWARDS_SHADOW = 12
+_PATCH_ROWS = MovingBlur(_HEIGHT, _STEP, WINDOW, sigma=1.75)
+_PATCH_COLUMNS = MovingBlur(_WIDTH, _STEP, WINDOW, sigma=2.2)
 _ROWS, _COLUMNS = grid(_HEIGHT, _STEP), grid(_WIDTH, _STEP)
 
 # A gradient feeds the directions whose cosine with it is above the cut: one or two of the eight.
 _ANGLES = np.arange(8) * np.pi / 4
-_CUT = 0.8
+_CUT = 0.71
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.full(8, -_CUT)]).astype("f4")
-_RANGE_WEIGHT = 0.72  # edges across range move with the depression angle, so they count for less
-_EDGE_POWER = 0.43
-_BRIGHTNESS_WEIGHT = 0.54
+_RANGE_WEIGHT = 0.7  # edges across range move with the depression angle, so they count for less
+_EDGE_POWER = 0.41
+_BRIGHTNESS_WEIGHT = 0.6
 
-
-class _Pool:
-    """Gaussian means over a grid of cells, without the corners, which hold only clutter."""
-
-    def __init__(self, rows: np.ndarray, columns: np.ndarray) -> None:
-        self._rows = rows
-        self._columns = np.ascontiguousarray(columns.T)
-        down, across = (grid(len(cells), 2 / len(cells)) for cells in (rows, columns))
-        self._kept = np.flatnonzero(np.hypot(down[:, None], across) < 1.07)
-        self.cells = len(self._kept)
-
-    def __call__(self, images: np.ndarray) -> np.ndarray:
-        """(m, ..., height, width) to (m, features)."""
-        height, width = images.shape[-2:]
-        narrow = (images.reshape(-1, width) @ self._columns).reshape(
-            -1, height, self._columns.shape[1]
-        )
-        pooled = (self._rows @ narrow).reshape(len(narrow), -1)
-        return pooled.take(self._kept, axis=1).reshape(len(images), -1)
-
-
-_EDGE_POOL = _Pool(blur(grid(9, 5.2), _ROWS[1:-1], 2.5), blur(grid(7, 6.2), _COLUMNS[1:-1], 2.6))
-_BRIGHTNESS_POOL = _Pool(blur(grid(12, 4.2, 5), _ROWS, 2), blur(grid(9, 6), _COLUMNS, 1.7))
+_EDGE_CELLS = Pool(blur(grid(10, 5.65), _ROWS[1:-1], 2), blur(grid(7, 7), _COLUMNS[1:-1], 2.4))
+# Brightness leaves out the far part of the shadow, which shortens as the depression angle grows.
+_BRIGHTNESS_CELLS = Pool(blur(grid(8, 5, 16), _ROWS, 2.9), blur(grid(9, 6.8), _COLUMNS, 1.2))
 
 
 class RobustRecipe(Recipe):
@@ -59,24 +39,24 @@ class RobustRecipe(Recipe):
     size = 10
     version = 1
     window = WINDOW
-    n_features = len(_DIRECTIONS) * _EDGE_POOL.cells + _BRIGHTNESS_POOL.cells
+    n_features = len(_DIRECTIONS) * _EDGE_CELLS.count + _BRIGHTNESS_CELLS.count
     gamma = 4.5
     lam = 0.01
-    block = 16
+    block = 32
 
     def _features(self, pixels: np.ndarray) -> np.ndarray:
         patches = _patches(pixels)
-        edges = unit_rows(_EDGE_POOL(_edge_energy(patches)) ** _EDGE_POWER)
-        brightness = unit_rows(_BRIGHTNESS_POOL(patches))
+        edges = unit_rows(_EDGE_CELLS.means(_edge_energy(patches)) ** _EDGE_POWER)
+        brightness = unit_rows(_BRIGHTNESS_CELLS.means(patches))
         return unit_rows(np.concatenate([edges, _BRIGHTNESS_WEIGHT * brightness], axis=1))
 
 
 def _patches(pixels: np.ndarray) -> np.ndarray:
-    """Root magnitude around each target, with the clutter at 0 and the peak near a fixed level."""
-    images = np.maximum(pixels, 0)
+    """Root magnitude around each target, with the clutter at 0 and no trace of gain."""
+    images = pixels.clip(0, np.inf)  # with two bounds, clip is faster than maximum or minimum
     np.sqrt(images, out=images)
     targets = locate(images)
-    np.minimum(images, _GLINT * targets.body[:, None, None], out=images)
+    images.clip(0, _GLINT * targets.body[:, None, None], out=images)
     images -= targets.clutter[:, None, None]
     rows = _PATCH_ROWS.around(targets.row - _TOWARDS_SHADOW)
     patches = rows @ images @ _PATCH_COLUMNS.around(targets.column).mT
@@ -94,6 +74,6 @@ def _edge_energy(patches: np.ndarray) -> np.ndarray:
     down *= _RANGE_WEIGHT
     np.sqrt(down * down + across * across, out=length)
     energy = _DIRECTIONS @ gradients.reshape(len(patches), 3, -1)
-    np.maximum(energy, 0, out=energy)
+    energy.clip(0, np.inf, out=energy)
     energy *= energy
     return energy.reshape(len(patches), -1, *down.shape[1:])

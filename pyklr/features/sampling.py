@@ -50,3 +50,17 @@ class MovingBlur:
             offset=self._step * (count - 1) * item,
             strides=(weights.strides[0], -self._step * item, item),
         ).copy()
+
+
+class Pool:
+    """Means over a grid of cells, from one `blur` matrix for each axis."""
+
+    def __init__(self, rows: np.ndarray, columns: np.ndarray) -> None:
+        self._rows = rows
+        self._columns = np.ascontiguousarray(columns.T)
+        self.count = len(rows) * len(columns)
+
+    def means(self, images: np.ndarray) -> np.ndarray:
+        """(m, ..., height, width) to (m, every cell of every image)."""
+        narrow = images.reshape(-1, images.shape[-1]) @ self._columns
+        return (self._rows @ narrow.reshape(*images.shape[:-1], -1)).reshape(len(images), -1)
