@@ -19,7 +19,8 @@ _NMR_ERROR = 5e-4
 class FastBlock:
     """`k` holds scaled kernel vectors, `norms` their squared lengths.
 
-    A float32 block marks as `doubtful` each row whose answer its rounding `errors` could spoil.
+    A block marks as `doubtful` each row whose answer could be spoilt by float32's rounding
+    `errors`, or by float64's `drift`, which is relative to the residual.
     """
 
     squared_radii: np.ndarray
@@ -32,6 +33,7 @@ class FastBlock:
         self._classes = range(len(self.groups))
         self.class_sums: np.ndarray | None = None
         self.errors: dict[str, np.ndarray] = {}
+        self.drift = 0.0
         self.doubtful = np.zeros(len(k), bool)
 
     def expect(self, errors: dict[str, np.ndarray]) -> None:
@@ -44,6 +46,7 @@ class FastBlock:
 
     def residuals(self) -> np.ndarray:
         residuals = np.array([self.residual(i) for i in self._classes]).T
+        self._doubt_drift(residuals.max(axis=1), slice(None))
         if RESIDUALS in self.errors:
             reach = np.sqrt(residuals.max(axis=1) / self.norms)
             self.doubtful |= self.errors[RESIDUALS] * reach > LIMITS[RESIDUALS]
@@ -60,8 +63,8 @@ class FastBlock:
             labels, rows = np.empty(len(self.k), np.intp), np.arange(len(self.k))
             known = self._contenders_and_total()[0]
         labels[rows] = nearest = known.argmin(axis=1)
+        self._doubt_drift(least := known.min(axis=1), rows)
         if LABELS in self.errors:
-            least = known.min(axis=1)
             margin = self.errors[LABELS][rows] * (least + self.norms[rows])
             self.doubtful[rows] |= best_rival(known, nearest) - least < margin
         return labels
@@ -74,24 +77,32 @@ class FastBlock:
 
     def gains(self) -> np.ndarray:
         gains = np.stack([self.gain(i) for i in self._classes], axis=1)
-        return self._doubt_ties(gains, GAINS, self.norms)
+        self._doubt_drift(np.abs(gains).max(axis=1), slice(None))
+        return self._doubt_scores(gains, GAINS, self.norms)
 
     def gain_of(self, labels: np.ndarray) -> np.ndarray:
         gains = np.empty(len(labels))
         for i, rows in by_class(labels):
             gains[rows] = self.gain(i, rows)
+        self._doubt_drift(np.abs(gains), slice(None))
         return gains
 
     def ridge_scores(self) -> np.ndarray:
         solver = self.solver
         weights = solver.class_sum_map if solver.dictionary.weights is None else solver.atom_weights
         scores = weights(self.dtype).product(self.k)
-        return self._doubt_ties(scores, RIDGE, np.sqrt(self.norms))
+        return self._doubt_scores(scores, RIDGE, np.sqrt(self.norms))
 
-    def _doubt_ties(self, scores: np.ndarray, answer: str, unit: np.ndarray) -> np.ndarray:
-        if answer in self.errors:
-            close = scores >= (scores.max(axis=1) - 2 * self.errors[answer] * unit)[:, None]
-            self.doubtful |= close.sum(axis=1) > 1
+    def _doubt_drift(self, residuals: np.ndarray, rows: np.ndarray | slice) -> None:
+        if self.drift:
+            self.doubtful[rows] |= self.drift * residuals > LIMITS[RESIDUALS] / 4 * self.norms[rows]
+
+    def _doubt_scores(self, scores: np.ndarray, need: str, unit: np.ndarray) -> np.ndarray:
+        """Doubt near-ties, and scores so large that their error passes the limit."""
+        if need in self.errors:
+            margin = 2 * self.errors[need] * np.maximum(np.abs(scores).max(axis=1), unit)
+            close = scores >= (scores.max(axis=1) - margin)[:, None]
+            self.doubtful |= (close.sum(axis=1) > 1) | (margin > 2 * LIMITS[need] * unit)
         return scores
 
     def _alpha(self, i: int, rows: np.ndarray | None = None) -> np.ndarray:

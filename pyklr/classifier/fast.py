@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from pyklr.backends import Pack
 from pyklr.classifier.block import FastBlock
 from pyklr.classifier.dictionary import Dictionary, within
+from pyklr.classifier.inverse import condition
 from pyklr.classifier.operands import Matrix, Operands, operand
+from pyklr.classifier.plain import PlainBlock, PlainSolver
 from pyklr.classifier.precision import RESIDUALS, Precision
 from pyklr.classifier.screen import Level, Screen
 from pyklr.classifier.vectors import EVERY, F32, F64, Vectors
+from pyklr.runtime.blas import blas_threads
 
 _LEAST_BUDGET = 1_500_000_000
+_DRIFT = 1e-15  # A float64 residual's relative error, for each unit of the condition number.
 
 
 class FastSolver:
@@ -36,16 +40,31 @@ class FastSolver:
 
     def blocks(
         self, X: np.ndarray, needs: frozenset[str]
-    ) -> Iterator[tuple[slice | np.ndarray, FastBlock]]:
-        """Rows of X and their block: all in float32 if allowed, then those in doubt in float64."""
-        if not self.precision.allows(needs):
-            yield EVERY, self.double_block(X)
-            return
-        block = self.mixed_block(X) if RESIDUALS in needs else self.single_block(X)
-        block.expect(self.precision.errors_at(self.vectors, block.squared_radii, needs))
-        yield EVERY, block
+    ) -> Iterator[tuple[slice | np.ndarray, FastBlock | PlainBlock]]:
+        """Rows of X and their block. Rows that one block's answers left in doubt come again."""
+        rows: slice | np.ndarray = EVERY
+        if self.precision.allows(needs):
+            block = self.mixed_block(X) if RESIDUALS in needs else self.single_block(X)
+            block.expect(self.precision.errors_at(self.vectors, block.squared_radii, needs))
+            yield rows, block
+            if not len(rows := np.flatnonzero(block.doubtful)):
+                return
+        block = self.double_block(X[rows])
+        block.drift = _DRIFT * self.condition
+        yield rows, block
         if block.doubtful.any():
-            yield block.doubtful, self.double_block(X[block.doubtful])
+            # Float64 itself runs out of digits here, so only the reference's steps give its answer.
+            rows = np.arange(len(X))[rows][block.doubtful]
+            with blas_threads(1):
+                yield rows, next(self.plain.blocks(X[rows], needs))[1]
+
+    @cached_property
+    def condition(self) -> float:
+        return condition(self.inverse, self.dictionary)
+
+    @cached_property
+    def plain(self) -> PlainSolver:
+        return PlainSolver(self.dictionary)
 
     def double_block(self, X: np.ndarray) -> FastBlock:
         return FastBlock(self, *self.vectors.of(X))

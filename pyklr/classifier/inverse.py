@@ -1,5 +1,6 @@
 """A = (Φ + λI)⁻¹, built in one n×n array and extended when samples arrive."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -20,11 +21,9 @@ def invert(dictionary: Dictionary, vectors: Vectors, n_jobs: int | None) -> np.n
     system = vectors.whole_gram(n_jobs)
     if dictionary.is_small:
         vectors.remembered = system.copy()
-    with np.errstate(over="ignore"):
-        size = np.sqrt(np.vecdot(system, system).sum())
     if not invert_in_place(system, dictionary.lam, dictionary.kernel.definite, n_jobs):
         return None
-    return system if size * _norm(system, dictionary) <= _WORST_CONDITION else None
+    return system if condition(system, dictionary) <= _WORST_CONDITION else None
 
 
 def invert_in_place(system: np.ndarray, lam: float, definite: bool, n_jobs: int | None) -> bool:
@@ -99,6 +98,18 @@ def extend(
 
     thread_map(fill, split(n, _STRIP), n_jobs)
     return extended
+
+
+def condition(inverse: np.ndarray, dictionary: Dictionary) -> float:
+    """An upper bound on the condition number of Φ + λI."""
+    kernel, samples = dictionary.kernel, dictionary.samples
+    if kernel.name == "precomputed":
+        size = np.sqrt(np.vecdot(samples, samples).sum())
+    else:
+        # A semi-definite matrix's norm is at most its trace, and tanh is at most 1.
+        bound = replace(kernel, coef0=abs(kernel.coef0))
+        size = len(samples) if kernel.name == "sigmoid" else bound.diagonal(samples).sum()
+    return float(size + dictionary.lam) * _norm(inverse, dictionary)
 
 
 def _norm(inverse: np.ndarray, dictionary: Dictionary) -> float:

@@ -30,7 +30,7 @@ _SMALLEST_MODEL = 384
 _PROBES = 48
 # The largest error among thousands of samples is about four times their root mean square.
 _WORST_OVER_RMS = 6
-_EXPONENT_ROUNDING = 4e-7
+_EXPONENT_ROUNDING = 2.4e-7
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,5 @@ def measure_precision(solver: "FastSolver", n_jobs: int | None) -> Precision:
 
 
 def _exponent_rounding(vectors: "Vectors", radii: np.ndarray | float) -> np.ndarray | float:
-    """What float32 loses from 2γx·y − γ‖x‖², and so the relative error of k."""
-    radius = vectors.largest_radius
-    return _EXPONENT_ROUNDING * vectors.kernel.gamma * radius * (radius + radii)
+    """What float32 loses from γ(2x·y − ‖x‖² − ‖y‖²), and so the relative error of k."""
+    return _EXPONENT_ROUNDING * vectors.kernel.gamma * (vectors.largest_radius + radii) ** 2

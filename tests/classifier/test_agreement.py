@@ -44,6 +44,13 @@ def test_lambda_and_gamma_with_duplicates_and_a_class_of_one(backend, lam, gamma
     assert_agrees(model, samples, labels, TESTS)
 
 
+@pytest.mark.parametrize("lam", [1e-8, 1e-7, 1e-6])
+def test_residuals_far_larger_than_the_kernel_vector(backend, lam):
+    (samples, labels), tests = curves(127, 2, 1), curves(80, 2, 1, seed=1, noise=0.6)[0]
+    model = KLRClassifier(gamma=3.3, lam=lam, backend=backend).fit(samples, labels)
+    assert_agrees(model, samples, labels, tests)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_features_far_from_the_origin(backend, dtype):
     samples, tests = (X + 1e4).astype(dtype), (TESTS + 1e4).astype(dtype)
