@@ -73,7 +73,6 @@ class ChipList:
     def _absolute(self, paths: Iterable[str]) -> list[str]:
         if os.name == "nt":
             return [os.path.join(self.folder, path) for path in paths]
-        prefix = os.path.join(
-            self.folder, ""
-        )  # Joining each one would take longer than listing it.
+        # Joining each one would take longer than listing it.
+        prefix = os.path.join(self.folder, "")
         return [path if path.startswith("/") else prefix + path for path in paths]

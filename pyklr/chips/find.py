@@ -6,6 +6,7 @@ from functools import cache
 
 from pyklr.chips.chip import NO_LABEL, UNKNOWN, Facts
 from pyklr.chips.chip_list import ChipList
+from pyklr.chips.loose import mark_loose
 from pyklr.chips.manifest import is_manifest, read_manifest
 from pyklr.chips.names import PICTURES, extension, from_printable, printable
 from pyklr.chips.selection import Selection
@@ -18,11 +19,13 @@ Location = str | os.PathLike[str]
 def find_chips(
     data: Location | Sequence[Location],
     selection: Selection = Selection(),  # noqa: B008
+    labels: bool = True,
 ) -> ChipList:
     """The chips in files, folders, zip archives, stacks and manifests, each of them once.
 
     A missing or damaged file is listed too, and reading it gives the cause. Only a manifest that
-    cannot be understood raises ChipError.
+    cannot be understood raises ChipError. `labels=False` saves the time of telling which folders
+    are classes, for a caller that reads no labels.
     """
     given = [data] if isinstance(data, str | os.PathLike) else data
     sources = [from_printable(os.fsdecode(source)) for source in given]
@@ -35,6 +38,8 @@ def find_chips(
         chips.paths = walker.expand(sources[0])  # One walk names nothing twice.
     else:
         _merge(_entries(sources, manifests, walker), chips)
+    if labels:
+        mark_loose(chips, sources)
     chips.other_inputs = [*manifests, *walker.previews]
     return selection.apply(chips) if selection else chips
 

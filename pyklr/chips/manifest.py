@@ -29,7 +29,9 @@ def is_manifest(path: str) -> bool:
 def read_manifest(path: str) -> list[tuple[str, Facts]]:
     """Each row's path, joined to the manifest's folder, and its facts."""
     try:
-        rows = list(_parse(read_whole(path).decode("utf-8-sig")))
+        lines = io.StringIO(read_whole(path).decode("utf-8-sig"), newline="")
+        skip, delimiter, header = _find_header(list(islice(lines, _TITLE_LINES)))
+        rows = list(_parse(lines, skip, delimiter, header))
     except UnicodeDecodeError as error:
         raise ChipError(
             f"{printable(path)}: the manifest is not UTF-8 text: save it as CSV UTF-8"
@@ -37,19 +39,21 @@ def read_manifest(path: str) -> list[tuple[str, Facts]]:
     except Exception as error:
         raise ChipError(f"{printable(path)}: {cause_of(error)}") from error
     labels = {facts.label for _, facts in rows} - {None}
+    # A blank must not make a class of a folder like images/ where the manifest has labels, or
+    # may have them under a heading that is not understood.
+    has_labels = labels or set(header) - {"", *_COLUMNS}
     folder = os.path.dirname(path)
     for row, (name, facts) in enumerate(rows):
         name = os.path.join(folder, name)
-        # Beside rows that have labels, a blank must not make a class of a folder like images/.
-        if labels and not facts.label and os.path.basename(os.path.dirname(name)) not in labels:
+        if has_labels and not facts.label and os.path.basename(os.path.dirname(name)) not in labels:
             facts = facts._replace(label=NO_LABEL)
         rows[row] = name, facts
     return rows
 
 
-def _parse(text: str) -> Iterator[tuple[str, Facts]]:
-    lines = io.StringIO(text, newline="")
-    skip, delimiter, header = _find_header(list(islice(lines, _TITLE_LINES)))
+def _parse(
+    lines: io.StringIO, skip: int, delimiter: str, header: list[str]
+) -> Iterator[tuple[str, Facts]]:
     for name in _COLUMNS:
         if header.count(name) > 1:
             raise ChipError(f"the manifest has two columns named {name}")
@@ -70,7 +74,7 @@ def _parse(text: str) -> Iterator[tuple[str, Facts]]:
             cells += [""] * (len(header) + 1 - len(cells))
             name, *said = (cells[place] for place in places)
             # Joined manifests repeat their header.
-            if any(cells) and name.lower() != "path":
+            if any(cells) and name.lstrip("\ufeff").lower() not in ("path", "paths"):
                 if not name or "\0" in name:
                     raise ChipError("the row has no valid path")
                 key = tuple(said)
@@ -99,7 +103,8 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
 def _names(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     names = [_UNIT.sub("", cell.strip().lower()) for cell in cells]
-    return [name[:-1] if name[:-1] in _COLUMNS and name[-1] == "s" else name for name in names]
+    names = [name[:-1] if name[:-1] in _COLUMNS and name[-1] == "s" else name for name in names]
+    return ["label" if name == "class" and "label" not in names else name for name in names]
 
 
 def _tidy(name: str) -> str:

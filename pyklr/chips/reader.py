@@ -40,7 +40,8 @@ def read_chip(path: str | os.PathLike[str], pixels: str = "magnitude", shadow: s
         image, own = reader.whole(path)
     except Exception as error:
         raise ChipError(f"{printable(name)}: {cause_of(error)}") from error
-    return Chip(np.array(image, order="C"), *reader.complete(path, own, UNKNOWN))
+    listed = Facts(NO_LABEL) if path.endswith("]") and split_stack(path) else UNKNOWN
+    return Chip(np.array(image, order="C"), *reader.complete(path, own, listed))
 
 
 class Reader:
@@ -109,7 +110,7 @@ class Reader:
         scene = place.named_scene or (None if found.scene == ARTICULATED else found.scene)
         facts = listed.over(found if scene == found.scene else found._replace(scene=scene))
         if facts.label == NO_LABEL:
-            return facts._replace(label=found.label if place.on_disc else own.label)
+            return facts._replace(label=own.label or (place.facts.label if place.on_disc else None))
         return facts
 
     def _decode(self, path: str, data: bytes, size: int) -> tuple[np.ndarray, Facts]:

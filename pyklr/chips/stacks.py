@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from pyklr.chips.chip import UNKNOWN, Facts, parse_facts
+from pyklr.chips.chip import NO_LABEL, UNKNOWN, Facts, parse_facts
 from pyklr.chips.limits import FILE_BYTES, UNPACKED_STACK_BYTES, check_bytes, check_shape
 from pyklr.chips.storage import KeptOpen, read_start, read_whole, split_archive
 from pyklr.errors import ChipError
@@ -62,7 +62,8 @@ class Stack:
         if not self._columns:
             return UNKNOWN
         columns = [self._columns.get(field) for field in Facts._fields]
-        return parse_facts(*("" if column is None else _text(column[index]) for column in columns))
+        facts = parse_facts(*("" if column is None else _text(column[index]) for column in columns))
+        return facts._replace(label=facts.label or NO_LABEL) if "label" in self._columns else facts
 
     def _open(self, stream: IO[bytes]) -> None:
         magic, size = stream.read(6), stream.seek(0, 2)
@@ -107,6 +108,11 @@ class Stack:
         if array.dtype.kind not in "buifc":
             raise ChipError(f"the array must hold numbers, not values of type {array.dtype}")
         self.single = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+        if len(shape) == 3 and not self.single and shape[0] == shape[1] != shape[2]:
+            raise ChipError(
+                f"in an array of shape {shape}, the chips may run along the last axis: save "
+                "np.moveaxis(array, -1, 0) if they do, and array[..., None] if they do not"
+            )
         shape = (1, *shape) if self.single else shape
         if len(shape) == 4 and shape[1] == 1:
             shape = (shape[0], *shape[2:])

@@ -1,11 +1,15 @@
 """Messages, progress bars and plain tables."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tqdm import tqdm
+
+_STACK_INDEX = re.compile(r"\[\d+\](?=: )")
 
 
 def say(message: str) -> None:
@@ -41,6 +45,8 @@ def count(number: int, noun: str) -> str:
 
 
 def say_errors(errors: Iterable[str | None]) -> None:
-    """Give each chip that failed its line."""
-    for error in filter(None, errors):
-        say(f"pyklr: {error}")
+    """Give each chip that failed its line. Chips of one stack share one for a common cause."""
+    for _, alike in groupby(filter(None, errors), lambda error: _STACK_INDEX.sub("", error, 1)):
+        first, *others = alike
+        more = f" (and {len(others):,} more of this stack)" if others else ""
+        say(f"pyklr: {first}{more}")

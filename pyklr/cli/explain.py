@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{args.output}: the output must end in .png, .svg or .pdf")
     check_writable(args.output)
     model = options.load_model(args.model, args)
-    chips = options.list_chips([args.chip])
+    chips = options.list_chips([args.chip], labels=False)
     protect_inputs([args.output], [args.model, *chips.files()])
     index = args.index or 0
     if index >= len(chips) or (args.index is None and len(chips) > 1):

@@ -13,6 +13,7 @@ import numpy as np
 from pyklr import backends
 from pyklr.chips import Convention
 from pyklr.cli import UsageError, options
+from pyklr.cli.class_folders import check_class_folders
 from pyklr.cli.console import count, say
 from pyklr.cli.outputs import check_writable, protect_inputs
 from pyklr.cli.training import Crops, joined, require_known
@@ -81,6 +82,7 @@ def run(args: argparse.Namespace) -> int:
     training = calibration = None
     if args.data:
         chips = options.list_chips(args.data, options.selection(args))
+        check_class_folders(chips, args.data, new_model=args.update is None)
         training = Crops(chips, model.window, convention, args.jobs, args.skip_bad)
     if args.calibrate:
         chips = options.list_chips(args.calibrate)

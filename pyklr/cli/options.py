@@ -116,9 +116,11 @@ def load_model(path: str, args: argparse.Namespace) -> "Recognizer":
     return Recognizer.load(path, backend=args.backend, n_jobs=args.jobs)
 
 
-def list_chips(data: Sequence[str], wanted: Selection | None = None) -> ChipList:
+def list_chips(
+    data: Sequence[str], wanted: Selection | None = None, labels: bool = True
+) -> ChipList:
     """Find the chips in `data`, and say what was passed over. Finding none is an error."""
-    chips = find_chips(data, wanted or Selection())
+    chips = find_chips(data, wanted or Selection(), labels)
     if chips.skipped:
         say(f"Skipped {chips.skipped}.")
     if not len(chips):

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     with ExitStack() as stack:
         client = None if args.scheduler is None else stack.enter_context(_cluster(args.scheduler))
         model = options.load_model(args.model, args)
-        chips = options.list_chips(args.data, options.selection(args))
+        chips = options.list_chips(args.data, options.selection(args), labels=False)
         job = Job(model, chips, options.convention(args, model.convention))
         results = stack.enter_context(_file(args, job) if to_file else _stream(args.output))
         tally = results.tally

@@ -16,6 +16,8 @@ from pyklr.scoring.stream import map_on_threads
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
 
+_UNLABELLED = "has no label: give one in a manifest, or use a folder that holds only its class"
+
 
 @dataclass(frozen=True)
 class Share:
@@ -169,6 +171,6 @@ def _judge(model: "Recognizer", convention: Convention, chips: ChipList) -> tupl
 def label_errors(batch: Batch) -> list[str | None]:
     """The batch's errors, with one more for each chip that has no label."""
     return [
-        error or (None if label else f"{name}: has no label in a manifest, header or folder name")
+        error or (None if label else f"{name}: {_UNLABELLED}")
         for name, label, error in zip(batch.names, batch.labels, batch.errors, strict=True)
     ]

@@ -184,8 +184,8 @@ def _cell(text: str) -> str:
 
 
 def _path_cell(path: str) -> str:
-    """Unlike an apostrophe, ./ leaves a path that still opens."""
-    return _cell("./" + path if _FORMULA.match(path) else path)
+    """Unlike an apostrophe, ./ leaves a path that still opens. It keeps 0001.000 from being 1."""
+    return _cell("./" + path if _FORMULA.match(path) or _NUMBER.fullmatch(path) else path)
 
 
 def _whole_lines(stream: BinaryIO) -> Iterator[bytes]:

@@ -41,7 +41,7 @@ def score_paths(
             raise TypeError("a ChipList is already selected: give the selection to find_chips")
         chips = data
     else:
-        chips = find_chips(data, selection or Selection())
+        chips = find_chips(data, selection or Selection(), labels=False)
     work = partial(_score_files, model.for_scoring(), convention or model.convention)
     if client is None:
         return map_on_threads(work, blocks(chips), n_jobs)

@@ -163,7 +163,7 @@ def test_an_archive_made_on_windows_in_a_folder(save, load):
         archive.writestr("truck\\a.png", data)
         archive.writestr("z.zip", b"PK")
     batch = load("data")
-    assert batch.labels == ["tank", "tank", "truck"]
+    assert batch.labels == [None, None, "truck"]
     assert [error and "inside another" in error for error in batch.errors] == [None, True, None]
 
 

@@ -45,6 +45,8 @@ def manifest(save):
         "Chips; one path, one label,,,\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN + CLEAN,
+        ("\ufeff" + CLEAN) * 2,
+        CLEAN.replace("label", "Class"),
         CLEAN.replace("007", "\xa0007\u200b"),
         "note,azimuth,serial,label,path\nx;y,10.5,01,007,images/a.png\n,,,NA,images/b.png",
     ],
@@ -106,6 +108,11 @@ def test_a_blank_label_does_not_make_a_class_of_any_folder(manifest, save, load)
     save("set/tank/d.png")
     rows = "images/a.png,tank\nimages/b.png,\nimages/c.000,\ntank/d.png,"
     assert load(manifest("path,label\n" + rows)).labels == ["tank", None, "truck", "tank"]
+
+
+def test_folders_do_not_stand_in_for_a_column_that_is_not_understood(manifest, load):
+    assert load(manifest("path,vehicle\nimages/a.png,tank")).labels == [None]
+    assert load(manifest("path,serial\nimages/a.png,4")).labels == ["images"]
 
 
 def test_rows_may_name_folders_stacks_absolute_paths_and_missing_files(manifest, save, load, grey):

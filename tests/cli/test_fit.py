@@ -139,3 +139,56 @@ def test_it_names_the_classes_and_says_when_an_update_repeats_chips(pyklr, here,
     run = pyklr("fit", simulated / "train/SIM2", "--update", "model.klr", "-o", "new.klr")
     assert "already has 30 of these chips" in run.err
     assert "120 chips of 3 classes: SIM1 (30), SIM2 (60), SIM3 (30)." in run.err
+
+
+def arrays_in(here, *folders):
+    """Files that do not say their class: five in each folder."""
+    images = iter(images_in(here / "test"))
+    for folder in folders:
+        (here / folder).mkdir(parents=True, exist_ok=True)
+        for number in range(5):
+            np.save(here / folder / f"{number}.npy", next(images))
+
+
+@pytest.mark.parametrize(
+    ("folders", "words"),
+    [
+        (["set"], "the only label"),
+        (["set", "set/tank", "set/truck"], "5 of 15 chips"),
+        (["set/tank/day1", "set/tank/day2", "set/truck/day1"], "which level"),
+        (["set/tank", "set/truck/front"], "which level"),
+    ],
+)
+def test_a_folder_that_is_no_class_does_not_become_one(pyklr, here, folders, words):
+    arrays_in(here, *folders)
+    assert pyklr("fit", "set", *PAPER, "-o", "new.klr").refused(1, words)
+    assert not (here / "new.klr").exists()
+
+
+@pytest.mark.parametrize(
+    ("parts", "data"),
+    [(["train", "val"], ["set"]), (["Disc 1", "CD2"], ["set"]), ("ab", ["set/a", "set/b"])],
+)
+def test_classes_are_merged_over_the_parts_of_a_set(pyklr, here, parts, data):
+    arrays_in(here, *(f"set/{part}/{name}" for part in parts for name in ("tank", "truck")))
+    assert "tank (10), truck (10)" in pyklr("fit", *data, *PAPER, "-o", "new.klr").err
+
+
+def test_each_class_may_be_an_archive_of_its_folder(pyklr, here):
+    arrays_in(here, "tank", "truck")
+    for name in ("tank", "truck"):
+        shutil.make_archive(f"set/{name}", "zip", base_dir=name)
+    assert "tank (5), truck (5)" in pyklr("fit", "set", *PAPER, "-o", "new.klr").err
+
+
+def test_one_class_can_be_added_by_folder_or_fitted_by_its_headers(pyklr, here):
+    arrays_in(here, "tank")
+    assert "tank (5)" in pyklr("fit", "tank", "--update", "model.klr", "-o", "new.klr").err
+    assert "1 class: SIM1 (10)" in pyklr("fit", "test/SIM1", *PAPER, "-o", "new.klr").err
+
+
+def test_an_unlabelled_stack_is_refused_in_one_line(pyklr, here, simulated):
+    np.save("more.npy", images_in(here / "test"))
+    run = pyklr("fit", simulated / "train", "more.npy", *PAPER, "-o", "new.klr")
+    assert run.refused(1, "30 of 120 chips")
+    assert run.err.count("has no label") == run.err.count("29 more of this stack") == 1

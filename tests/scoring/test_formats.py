@@ -83,6 +83,10 @@ def test_formulas_are_disarmed_and_the_path_still_opens(text):
     assert rows[2][-1] == f"'{text}: bad"
 
 
+def test_a_path_that_looks_like_a_number_stays_a_path():
+    assert csv_rows(written(Csv, scores_of(["0001.000"], ["T72"])))[1][0] == "./0001.000"
+
+
 def test_a_semicolon_is_quoted_so_that_no_formula_starts_after_it():
     assert b'"a;=1+1",' in written(Csv, scores_of(["a;=1+1"], ["T72"]))
 
