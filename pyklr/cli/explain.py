@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     batch = read_batch(chips[index : index + 1], model.window, convention, metadata=False)
     if batch.errors[0]:
         raise ChipError(batch.errors[0])
-    explanation = model.explain(batch.crops[0], args.count)
+    explanation = model.explain_crop(batch.crops[0], args.count)
     write_explanation(args.output, kind, batch.names[0], batch.crops[0], explanation)
     say(f"Wrote {args.output}.")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyklr.chips.convention import Convention
 from pyklr.chips.crop import crop_chips
-from pyklr.errors import ChipError, PyklrError
+from pyklr.errors import PyklrError
 from pyklr.features.recipes import Recipe, make_recipe
 from pyklr.recognition import model_file, training
 from pyklr.recognition.trained import Rejection, Trained
@@ -57,7 +57,7 @@ class Recognizer:
     tau : with "nmr", the threshold itself, in place of `keep`
     pixels, shadow : what the chips' pixels mean, and which way their shadows fall
 
-    Methods named `*_crops` and `fit_batches` take crops as `pyklr.chips.read_batch` gives them.
+    Methods named `*_crop`, `*_crops` and `fit_batches` take crops as `pyklr.chips.read_batch` gives them.
     """
 
     def __init__(
@@ -182,11 +182,12 @@ class Recognizer:
         """Which crops are, pixel for pixel, in the training set."""
         return np.isin(training.digests(crops), self.trained.digests)
 
-    def explain(self, crop: np.ndarray, count: int = 8) -> Explanation:
-        """The class residuals of one crop, and the training chips that represent it most."""
-        if np.ndim(crop) != 2:
-            raise ChipError(f"explain takes one 2-D crop, not an array of shape {np.shape(crop)}")
-        trained, crops = self.trained, crop_chips([crop], self.window)
+    def explain(self, chip: np.ndarray, count: int = 8) -> Explanation:
+        """The class residuals of one chip, and the training chips that represent it most."""
+        return self.explain_crop(self._crops([chip])[0], count)
+
+    def explain_crop(self, crop: np.ndarray, count: int = 8) -> Explanation:
+        trained, crops = self.trained, crop[None]
         model, features = trained.model, trained.recipe.extract(crops, 1)
         coefficients = model.coefficients(features, self.n_jobs)[0]
         labels = trained.classes[model.dictionary.labels[model.dictionary.positions]]
