@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Run the experiments. The status is 1 if one that was named could not run."""
+    """Run the experiments. The status is 1 if a named one could not run, or a chip is bad."""
     from pyklr.backends import resolve
     from pyklr.reproduce.study import Study
 
@@ -92,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
             print(as_json(results), end="")
         else:
             _print_tables(results)
-    return int(study.failed)
+    return int(study.failed or bool(dataset.errors))
 
 
 def _one_of(names: Collection[str]) -> Any:

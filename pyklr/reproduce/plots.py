@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from pyklr.reports.style import BLUE, INK, RED, SOFT
 from pyklr.reproduce.published import SIZES
 from pyklr.reproduce.result import Result
-from pyklr.reproduce.sections import CLUTTER_CAVEAT, input_of
+from pyklr.reproduce.sections import CLUTTER_CAVEAT, full_name, input_of
 
 _WIDTH = 10.5
 _COLOURS = {
@@ -41,8 +41,8 @@ def figures(results: Sequence[Result]) -> Iterator[tuple[Figure, str]]:
     if swept := [result for result in results if result.sweep]:
         yield _sweep(swept), "Accuracy of KLR as λ varies. The dotted line is the paper's choice."
     if len(others) > 1:
-        best_paper = [row for row in sized if row.method == "klr" and row.size in SIZES[-2:]]
-        yield _ranking(others + best_paper), "The methods in order of accuracy."
+        largest = [row for row in sized if row.method == "klr" and row.size in SIZES[-2:]]
+        yield _ranking(others + largest), "The methods in order of accuracy."
 
 
 def _by_size(results: Sequence[Result]) -> Figure:
@@ -60,6 +60,8 @@ def _by_size(results: Sequence[Result]) -> Figure:
     _accuracy_axis(measured, "Measured")
     _accuracy_axis(published, "Published")
     seconds.set_title("Seconds to fit and predict")
+    seconds.yaxis.set_major_formatter("{x:g}")
+    seconds.yaxis.set_minor_formatter(NullFormatter())
     seconds.grid(axis="y")
     figure.legend(loc="outside lower center", ncols=7)
     return figure
@@ -109,7 +111,7 @@ def _roc(results: Sequence[Result]) -> Figure:
 
 def _ranking(results: Sequence[Result]) -> Figure:
     rows = sorted(results, key=lambda result: result.accuracy)
-    names = [f"{row.label}, {input_of(row)}" if row.size else row.label for row in rows]
+    names = [full_name(row) for row in rows]
     figure = Figure((7, 1 + 0.3 * len(rows)))
     axes = figure.subplots()
     spread = [stdev(row.accuracies) if len(row.accuracies) > 1 else 0 for row in rows]

@@ -15,9 +15,9 @@ _SOURCE = (
     "J. Appl. Remote Sens. 8(1) 083613 (2014), doi:10.1117/1.JRS.8.083613."
 )
 _TERMS = (
-    "Accuracy is that of the best label, before any rejection. “klr, default” is pyklr's default "
-    "recognizer, on its robust features. Standard vehicles are those trained on, and variants are "
-    "other vehicles of the same classes."
+    "Accuracy is that of the best label, before any rejection. 4×4 to 10×10 are the sizes of the "
+    "paper's features, and “default” is pyklr's default recognizer, on its robust features. "
+    "Standard vehicles are those trained on, and variants are other vehicles of the same classes."
 )
 
 

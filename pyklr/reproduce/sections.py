@@ -54,8 +54,8 @@ def tables(results: Sequence[Result], settings: bool = False) -> Iterator[Table]
     if any(result.auc for result in results):
         yield _areas(results)
     yield from (_thresholds(result) for result in results if result.thresholds)
-    if any(result.method != "klr" for result in results):
-        caption = "Seconds to fit and predict, once the settings are chosen"
+    if any(result.method != "klr" and not result.auc for result in results):
+        caption = "Seconds to fit and predict once the settings are chosen"
         yield from _by_size(caption, results, lambda result: f"{result.seconds:.3f}")
     if settings and (tuned := [result for result in results if result.settings[0]]):
         caption = "Settings chosen on the training chips"
@@ -64,25 +64,37 @@ def tables(results: Sequence[Result], settings: bool = False) -> Iterator[Table]
 
 
 def input_of(result: Result) -> str:
-    """What the method was given, in a word or two."""
-    return f"{result.size}×{result.size}" if result.size else result.features
+    """The size of the paper's features that the method was given."""
+    return f"{result.size}×{result.size}"
+
+
+def full_name(result: Result) -> str:
+    """The method's name, with the size of its features if it has one."""
+    return f"{result.label}, {input_of(result)}" if result.size else result.label
 
 
 def _by_size(
     caption: str, results: Sequence[Result], cell: Callable[[Result], str]
 ) -> Iterator[Table]:
+    """The paper's sizes across, with the default beside them; then the methods with no size."""
     sized: dict[str, dict[str, str]] = {}
+    others = []
     for result in results:
         if result.size:
             sized.setdefault(result.label, {})[input_of(result)] = cell(result)
+        elif result.features == "robust":
+            sized.setdefault(result.method, {})["default"] = cell(result)
+        else:
+            others.append([result.label, cell(result)])
     if sized:
-        sizes = list(next(iter(sized.values())))
+        sizes = list(dict.fromkeys(size for cells in sized.values() for size in cells))
         rows = [[label, *(cells.get(size, "") for size in sizes)] for label, cells in sized.items()]
-        yield Table(f"{caption}, on the paper's features", [["Method", *sizes], *rows])
-    if others := [result for result in results if not result.size]:
-        rows = [[result.label, result.features, cell(result)] for result in others]
-        header = ["Method", "Features", caption.split()[0]]
-        yield Table(caption + ", on other features" * bool(sized), [header, *rows])
+        yield Table(caption, [["Method", *sizes], *rows])
+    if others:
+        header = ["Method", caption.split()[0]]
+        yield Table(
+            caption + ", of the methods that start from pixels" * bool(sized), [header, *others]
+        )
 
 
 def _accuracy(result: Result) -> str:
@@ -102,7 +114,7 @@ def _settings(result: Result) -> str:
 
 def _areas(results: Sequence[Result]) -> Table:
     rows = [
-        [f"{result.label}, {input_of(result)}, {score}", *(f"{a:.4f}" for a in areas.values())]
+        [f"{full_name(result)}, {score}", *(f"{area:.4f}" for area in areas.values())]
         for result in results
         for score, areas in result.auc.items()
     ]

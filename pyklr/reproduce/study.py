@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from pyklr.chips import ChipList
 from pyklr.errors import PyklrError
-from pyklr.reproduce.dataset import Dataset
+from pyklr.features.recipes import make_recipe
+from pyklr.reproduce.dataset import Dataset, read_crops
 from pyklr.reproduce.measure import measure
 from pyklr.reproduce.methods import Method, methods_for
 from pyklr.reproduce.protocols import METHODS, PROTOCOLS, Protocol
@@ -61,6 +62,11 @@ class Study:
 
     def run(self, starting: Callable[[str], object] = lambda what: None) -> Iterator[Result]:
         """Measure everything in the plan, telling `starting` of each experiment."""
+        if self.clutter is not None:  # Refuse bad clutter now, and not halfway through.
+            planned = {method.features for methods in self.plan.values() for method in methods}
+            read_crops(
+                self.clutter, make_recipe("robust" if "robust" in planned else "paper").window
+            )
         for protocol, methods in self.plan.items():
             trial = Trial(protocol, self.dataset, self.clutter, self.n_jobs)
             try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -47,7 +47,7 @@ class Trial:
         self._dataset = dataset
         self._clutter = clutter
         self._n_jobs = n_jobs
-        self._crops = cache(self._read)
+        self._by_window: dict[int, Split] = {}
 
     def splits(self, features: str, size: int | None) -> Iterator[Split]:
         """The splits whose accuracies are averaged. "robust" gives crops, for a `Recognizer`."""
@@ -60,6 +60,11 @@ class Trial:
         recipe = make_recipe(features, size)
         whole = self._crops(recipe.window)
         return self._draws(_converted(whole, lambda crops: recipe.extract(crops, self._n_jobs)))
+
+    def _crops(self, window: int) -> Split:
+        if window not in self._by_window:
+            self._by_window[window] = self._read(window)
+        return self._by_window[window]
 
     def _read(self, window: int) -> Split:
         protocol, read = self.protocol, self._dataset.read

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from pyklr import ChipFeatures, KLRClassifier, Recognizer
@@ -41,8 +42,7 @@ def test_sample_of_raw_chips_gets_no_accuracy(reproduce, real_data):
 
 @pytest.mark.parametrize("words", [["three-clas"], ["--method", "sr,cnn"]])
 def test_unknown_name_is_wrong_usage(words, capsys):
-    with pytest.raises(SystemExit, match="2"):
-        main(["reproduce", "--data", ".", *words])
+    assert main(["reproduce", "--data", ".", *words]) == 2
     assert "must be one of" in capsys.readouterr().err
 
 
@@ -93,7 +93,7 @@ class TestOnSimulatedDiscs:
         out = capsys.readouterr().out
         assert "54 training and 72 test chips" in out
         assert "% (95.75%)" in out
-        assert "klr, default" in out
+        assert "Method 4×4 5×5 8×8 10×10 default" in " ".join(out.split())
 
     @pytest.mark.parametrize("words", [["four-class-cv"], ["three-class", "--method", "tm"]])
     def test_methods_say_when_they_lack_azimuth(self, reproduce, discs, words):
@@ -110,6 +110,13 @@ class TestOnSimulatedDiscs:
         status, rows, err = reproduce(*words)
         assert (status, {row["protocol"] for row in rows}) == (1, {"soc"})
         assert "SN_812/HB00003.000" in err
+
+    def test_bad_clutter_is_refused_before_the_work(self, discs, tmp_path, capsys):
+        Image.new("L", (40, 40)).save(tmp_path / "small.png")
+        assert main(["reproduce", "--data", str(discs / "raw"), "--clutter", str(tmp_path)]) == 1
+        out, err = capsys.readouterr()
+        assert out == ""
+        assert "small.png" in err.splitlines()[-1]
 
     def test_report_that_cannot_be_written_is_refused_before_the_work(self, discs, capsys):
         chip = next((discs / "raw").rglob("*.000"))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from pyklr.chips import find_chips
 from pyklr.errors import ChipError
@@ -90,6 +91,17 @@ class TestSplits:
         for split in splits("four-class-cv", discs, "aligned"):
             assert (split.X.shape, split.X_test.shape) == ((86, 20), (58, 20))
             np.testing.assert_allclose(split.X.mean(axis=0), 0, atol=1e-9)
+
+
+def test_t72_variants_are_counted_over_both_discs(tmp_path):
+    for disc, count in (("CD1/15_DEG", 274), ("CD2/17_DEG", 299)):
+        folder = tmp_path / f"MSTAR_PUBLIC_T_72_VARIANTS_{disc}/COL2/SCENE1/A04"
+        folder.mkdir(parents=True)
+        for number in range(count):
+            Image.new("L", (8, 8)).save(folder / f"HB{number}.JPG")
+    faults = Dataset(find_chips(tmp_path)).faults(PROTOCOLS["eoc-version"].test)
+    assert "T72 A05 at 15° and 17° lacks 573 of its 573 chips" in faults
+    assert not any("A04" in fault for fault in faults)
 
 
 def test_shifts_cover_five_pixels_each_way():
