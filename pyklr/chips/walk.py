@@ -1,6 +1,7 @@
 """The chips in a folder or an archive, told from other files by their names where possible."""
 
 import os
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
 from pyklr.chips.phoenix import is_phoenix
 from pyklr.chips.sample import lesser_copies
 from pyklr.chips.stacks import open_stack
-from pyklr.chips.storage import open_archive, read_start, split_archive
+from pyklr.chips.storage import open_archive, read_start, read_whole, split_archive
 from pyklr.errors import ChipError
 
 _HIDDEN_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found")
@@ -63,7 +64,7 @@ class Walker:
         with os.scandir(folder) as entries:
             for entry in entries:
                 name = entry.name
-                if name[0] == "." or name in _HIDDEN_FOLDERS:
+                if _is_hidden(name):
                     self.skipped["hidden files"] += 1
                 elif entry.is_dir(follow_symlinks=False):
                     folders.append(name)
@@ -85,7 +86,7 @@ class Walker:
         inside = [member for member in members if member.startswith(start)]
         for member in inside:
             *parts, name = member[len(start) :].split("/")
-            if any(part[0] == "." or part in _HIDDEN_FOLDERS for part in (*parts, name)):
+            if any(map(_is_hidden, (*parts, name))):
                 self.skipped["hidden files"] += 1
             else:
                 folders[tuple(parts)].append(name)
@@ -103,6 +104,10 @@ class Walker:
             ending = extension(name)
             if ending in PICTURES:
                 pictures.append(name)
+            elif ending == ARCHIVE and _is_unpacked(prefix + name):
+                self.skipped["archives already unpacked"] += 1
+                self.previews.append(prefix + name)
+                continue
             elif ending in STACKS or ending == ARCHIVE:
                 chips += self.expand(prefix + name)
                 continue
@@ -128,6 +133,24 @@ class Walker:
         self.skipped["previews"] += len(previews)
         self.previews += sorted(previews)
         return [chip for chip in chips if chip not in previews]
+
+
+def _is_hidden(name: str) -> bool:
+    return name[0] == "." or name in _HIDDEN_FOLDERS
+
+
+def _is_unpacked(archive: str) -> bool:
+    """Whether all of an archive's files lie beside it too, or in a folder of its name."""
+    for folder in (os.path.splitext(archive)[0], os.path.dirname(archive)):
+        with suppress(Exception):
+            copies = [
+                zlib.crc32(read_whole(os.path.join(folder, name))) == info.CRC
+                for name, info in open_archive(archive).members.items()
+                if not any(map(_is_hidden, name.split("/")))
+            ]
+            if copies and all(copies):
+                return True
+    return False
 
 
 def _stack(path: str) -> list[str]:

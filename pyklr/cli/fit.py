@@ -15,7 +15,7 @@ from pyklr.chips import Convention
 from pyklr.cli import UsageError, options
 from pyklr.cli.class_folders import check_class_folders
 from pyklr.cli.console import count, say
-from pyklr.cli.outputs import check_writable, protect_inputs
+from pyklr.cli.outputs import check_writable, protect_data, protect_inputs
 from pyklr.cli.training import Crops, joined, require_known
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import NAMES, make_recipe
@@ -91,6 +91,7 @@ def run(args: argparse.Namespace) -> int:
         )
     sources = [crops for crops in (training, calibration) if crops is not None]
     protect_inputs([args.output], chain.from_iterable(crops.chips.files() for crops in sources))
+    protect_data(args.output)
 
     # Calibration chips are read and checked before the fit, so that a fault costs no hours.
     held_out = joined(calibration) if calibration else None

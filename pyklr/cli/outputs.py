@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 
+from pyklr.chips.manifest import is_manifest
+from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
 from pyklr.cli import UsageError
 
 Path = str | os.PathLike[str]
@@ -33,6 +35,16 @@ def check_writable(path: str) -> None:
             os.write(probe.fileno(), b"\n")
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from error
+
+
+def protect_data(output: str) -> None:
+    """Keep a model from replacing data, as it would after `-o chips/*` with its name forgotten."""
+    from pyklr.recognition.model_file import is_model
+
+    name, ending = os.path.basename(output), extension(output)
+    is_data = ending in {*PICTURES, *STACKS, ARCHIVE} or is_raw(name, ending) or is_manifest(output)
+    if is_data and os.path.isfile(output) and os.path.getsize(output) and not is_model(output):
+        raise UsageError(f"writing {output} would overwrite data: name a file like model.klr")
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -123,7 +123,14 @@ def _stream(path: str) -> Iterator[Results]:
             writer: Format = Csv(sys.stdout.buffer)
         else:
             kind = format_of(path) if path.lower().endswith(tuple(FORMATS)) else Csv
-            writer = kind(stack.enter_context(open(path, "wb")))
+            writer = kind(open(path, "wb"))  # noqa: SIM115
+            # After a failed write, closing fails again, and that error would not name the file.
+            stack.callback(_close_quietly, writer)
         results = Results(writer, "standard output" if path == "-" else path)
         yield results
         results.end()
+
+
+def _close_quietly(writer: Format) -> None:
+    with suppress(OSError):
+        writer.stream.close()

@@ -112,7 +112,9 @@ def rejection(
 def gallery(crops: np.ndarray, titles: Sequence[str], alarming: np.ndarray) -> Figure:
     """Chips in rows, each under its title."""
     rows = -(-len(crops) // _PICTURES_A_ROW)
-    figure = Figure((_PAGE_WIDTH, 2.1 * rows))
+    # The automatic layout cuts off titles above pictures of a fixed shape.
+    figure = Figure((_PAGE_WIDTH, 2.1 * rows), constrained_layout=False)
+    figure.subplots_adjust(left=0, right=1, bottom=0, top=1 - 0.2 / rows, wspace=0.05, hspace=0.25)
     for place, (crop, title, alarm) in enumerate(zip(crops, titles, alarming, strict=True), 1):
         show_chip(
             figure.add_subplot(rows, _PICTURES_A_ROW, place), crop, title, RED if alarm else INK

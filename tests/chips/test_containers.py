@@ -214,3 +214,16 @@ def test_threads_and_forked_children_read_at_once(disc, load):
     for child in children:
         child.join(30)
     assert [child.exitcode for child in children] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("root", ["data", "data/disc"])
+def test_an_archive_beside_its_unpacked_files_is_not_counted_twice(save, grey, root):
+    save("data/disc/tank/a.000")
+    with zipfile.ZipFile("data/disc.zip", "w") as archive:
+        archive.write("data/disc/tank/a.000", os.path.relpath("data/disc/tank/a.000", root))
+    chips = find_chips("data")
+    assert chips.names == ["data/disc/tank/a.000"]
+    assert str(chips.skipped) == "1 archive already unpacked"
+    assert len(find_chips("data/disc.zip")) == 1
+    save("data/disc/tank/a.000", grey[::-1])
+    assert len(find_chips("data")) == 2

@@ -247,6 +247,11 @@ def test_a_full_standard_output_is_one_sentence(spawn, here):
     assert process.wait() == 1
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_device_is_named(pyklr, here):
+    assert pyklr("score", "model.klr", "test", "-o", "/dev/full").refused(1, "/dev/full: No space")
+
+
 def test_closed_streams_do_not_stop_a_job(spawn, here):
     code = "import sys, pyklr.cli; sys.stdout = sys.stderr = None; sys.exit(pyklr.cli.main())"
     assert spawn("score", "model.klr", "test", "-o", "a.csv", code=code).wait() == 0

@@ -192,3 +192,10 @@ def test_an_unlabelled_stack_is_refused_in_one_line(pyklr, here, simulated):
     run = pyklr("fit", simulated / "train", "more.npy", *PAPER, "-o", "new.klr")
     assert run.refused(1, "30 of 120 chips")
     assert run.err.count("has no label") == run.err.count("29 more of this stack") == 1
+
+
+def test_a_forgotten_output_name_costs_no_chip(pyklr, here):
+    chips = sorted((here / "test").rglob("*.000"))
+    first = chips[0].read_bytes()
+    assert pyklr("fit", *PAPER, "-o", *chips).refused(2, chips[0].name, "overwrite data")
+    assert chips[0].read_bytes() == first

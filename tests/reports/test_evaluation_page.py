@@ -8,6 +8,7 @@ import pytest
 from pyklr.chips import Convention, find_chips
 from pyklr.reports import plots
 from pyklr.reports.evaluation import evaluation_page
+from pyklr.reports.style import house_style
 from pyklr.scoring.evaluation import evaluate
 from tests.scoring.conftest import model, simulated  # noqa: F401
 
@@ -98,3 +99,11 @@ def test_azimuths_wrap_into_sectors(flawed):
     azimuth = np.where(np.arange(50) < 10, 365.0, -5.0)
     (axes,) = plots.accuracy_by_azimuth(replace(flawed, azimuth=azimuth)).axes
     assert axes.lines[0].get_xydata().tolist() == [[7.5, 0.9], [352.5, 0.95]]
+
+
+@pytest.mark.parametrize("count", [1, 3, 6, 7, 12])
+def test_the_gallery_cuts_off_no_title(count):
+    with house_style():
+        figure = plots.gallery(np.ones((count, 8, 8)), ["A → B\naccepted"] * count, np.ones(count))
+        figure.draw_without_rendering()
+        assert figure.get_tightbbox().y1 <= figure.get_figheight()
