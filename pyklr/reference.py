@@ -12,25 +12,26 @@ from functools import partial
 
 import numpy as np
 
-from pyklr.classifier.kernels import Kernel
+from pyklr.classifier.dictionary import Dictionary
 from pyklr.errors import PyklrError
 
 Groups = Sequence[slice | np.ndarray]
 
 
-def kernel_vectors(
-    kernel: Kernel, X: np.ndarray, training: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Eq. 5, as `k` and `scale`: the true vectors are `k * scale[:, None]`.
+def kernel_vectors(dictionary: Dictionary, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eq. 5, as `k` and `scale`: the true vectors are `k * scale[:, None]`."""
+    kernel = dictionary.kernel
+    if kernel.name == "rbf":
+        return scaled_exponentials(kernel.exponents(X, dictionary.centred))
+    k = X if kernel.name == "precomputed" else kernel.matrix(X, dictionary.samples)
+    return np.asarray(k, np.float64), np.ones(len(X))
 
-    RBF vectors are scaled to a largest entry of 1, since far from the training set they underflow.
-    """
-    if kernel.name != "rbf":
-        return kernel.matrix(X, training), np.ones(len(X))
-    k = kernel.exponents(X, training)
-    nearest = k.max(axis=1)
-    k -= nearest[:, None]
-    return np.exp(k, out=k), np.exp(nearest)
+
+def scaled_exponentials(exponents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """RBF vectors are scaled to a largest entry of 1, as far from the samples they underflow."""
+    nearest = exponents.max(axis=1)
+    exponents -= nearest[:, None]
+    return np.exp(exponents, out=exponents), np.exp(nearest)
 
 
 def factorize(gram: np.ndarray, lam: float, definite: bool) -> Callable[[np.ndarray], np.ndarray]:

@@ -37,7 +37,7 @@ def learn_atoms(
     usable = np.arange(len(X)) if held_out is None else np.flatnonzero(~held_out)
     sizes = np.bincount(labels[usable])
     if n_atoms < len(sizes):
-        raise PyklrError(f"n_atoms is {n_atoms}, but each of the {len(sizes)} classes needs one")
+        raise PyklrError(f"{n_atoms} atoms are too few: each of the {len(sizes)} classes needs one")
     counts = _shares(sizes, min(n_atoms, len(usable)))
     m = int(counts.sum())
     require_memory(8 * m * (3 * m + 2 * _BLOCK_ROWS), f"a fit with {m:,} atoms", "lower n_atoms")
@@ -105,6 +105,12 @@ def _ridge_weights(
         targets += sum(thread_map(fill, [(part, rows.start) for part in split(size, 256)], n_jobs))
         with blas_threads(resolve_jobs(n_jobs)):
             linalg.blas.dsyrk(1.0, block[:size].T, beta=1.0, c=system, overwrite_c=True)
+    if not np.isfinite(system).all():
+        raise PyklrError("the training samples hold values so large that the kernel overflows")
+    if dictionary.kernel.name == "rbf" and np.median(targets.max(axis=1)) < 1e-12:
+        raise PyklrError(
+            f"with γ = {dictionary.kernel.gamma:g} the atoms reach no samples: lower gamma"
+        )
     # Squaring K squares its condition, so rounding alone can make the system singular.
     system[np.diag_indices(m)] += 1e-14 * np.abs(system.diagonal()).sum()
     with blas_threads(resolve_jobs(n_jobs)):

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from pyklr.classifier.kernels import Kernel
+from pyklr.classifier.kernels import Centred, Kernel
 
 
 def within(group: slice, part: slice) -> slice:
@@ -47,6 +47,10 @@ class Dictionary:
         return len(self) <= 5000
 
     @cached_property
+    def centred(self) -> Centred:
+        return Centred.of(self.samples)
+
+    @cached_property
     def groups(self) -> list[slice]:
         """The rows of each class."""
         return [slice(*ends) for ends in pairwise([0, *np.cumsum(self.counts).tolist()])]
@@ -69,4 +73,7 @@ class Dictionary:
         """Rows of Φ, as the reference computes them."""
         if self.kernel.name == "precomputed":
             return self.samples[rows]
-        return self.kernel.matrix(self.samples[rows], self.samples)
+        if self.kernel.name != "rbf":
+            return self.kernel.matrix(self.samples[rows], self.samples)
+        exponents = self.kernel.exponents(self.samples[rows], self.centred)
+        return np.exp(exponents, out=exponents)

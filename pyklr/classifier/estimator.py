@@ -183,7 +183,11 @@ class KLRClassifier(ResidualClassifier):
         scores = self._class_scores(X)
         if self.model_.temperature is None:
             self.model_.temperature = fit_temperature(self.model_, self.n_jobs)
-        return softmax(scores / self.model_.temperature, axis=1) if len(scores) else scores
+        probabilities = softmax(scores / self.model_.temperature, axis=1) if len(scores) else scores
+        # Far from every class they round to equal, but the likeliest must stay the largest.
+        best = np.arange(len(scores)), scores.argmax(axis=1)
+        probabilities[best] = np.nextafter(probabilities[best], 1)
+        return probabilities
 
     def _class_scores(self, X: Any) -> np.ndarray:
         X = self._samples(X)

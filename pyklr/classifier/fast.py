@@ -32,12 +32,6 @@ class FastSolver:
         self.precision = Precision()
         self.screen: Screen | None = None
 
-    def gram(self, rows: np.ndarray) -> np.ndarray:
-        return self.vectors.gram(rows)
-
-    def inverse_rows(self, rows: np.ndarray) -> np.ndarray:
-        return self.inverse[rows]
-
     def blocks(
         self, X: np.ndarray, needs: frozenset[str]
     ) -> Iterator[tuple[slice | np.ndarray, FastBlock | PlainBlock]]:

@@ -1,7 +1,7 @@
 """The kernel functions, in float64."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,6 +9,25 @@ from pyklr.errors import PyklrError
 from pyklr.runtime.threads import split
 
 NAMES = ("rbf", "poly", "linear", "sigmoid", "precomputed")
+
+
+class Centred(NamedTuple):
+    """Samples about their middle, since ‖x‖² + ‖y‖² − 2x·y cancels far from the origin."""
+
+    centre: np.ndarray
+    samples: np.ndarray
+    squared_radii: np.ndarray
+
+    @classmethod
+    def of(cls, samples: np.ndarray) -> "Centred":
+        centre = cls.middle(samples)
+        centred = samples - centre
+        return cls(centre, centred, np.vecdot(centred, centred))
+
+    @staticmethod
+    def middle(samples: np.ndarray) -> np.ndarray:
+        """A median, because one wild value would drag a mean far from all the rest."""
+        return np.median(samples[:: len(samples) // 128 + 1].astype(np.float64), axis=0)
 
 
 @dataclass(frozen=True)
@@ -43,17 +62,16 @@ class Kernel:
         """κ(x, y) for every row of X and of Y."""
         if self.name != "rbf":
             return self.of_products(np.asarray(X, np.float64) @ np.asarray(Y, np.float64).T)
-        exponents = self.exponents(X, Y)
+        exponents = self.exponents(X, Centred.of(Y))
         return np.exp(exponents, out=exponents)
 
-    def exponents(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
-        """−γ‖x − y‖². Centring first keeps the expansion from cancelling far from the origin."""
-        centre = Y.mean(axis=0, dtype=np.float64)
-        X, Y = X - centre, Y - centre
-        exponents = X @ Y.T
+    def exponents(self, X: np.ndarray, Y: Centred) -> np.ndarray:
+        """−γ‖x − y‖²."""
+        X = X - Y.centre
+        exponents = X @ Y.samples.T
         exponents *= 2 * self.gamma
         exponents -= self.gamma * np.vecdot(X, X)[:, None]
-        exponents -= self.gamma * np.vecdot(Y, Y)
+        exponents -= self.gamma * Y.squared_radii
         return np.minimum(exponents, 0, out=exponents)
 
     def diagonal(self, X: np.ndarray) -> np.ndarray:

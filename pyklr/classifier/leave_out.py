@@ -1,51 +1,89 @@
-"""Training samples as the model would see them had it been fitted without them, in closed form."""
+"""Training samples as the model would see them had it been fitted without them, in closed form.
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+Leaving out a group G of rows turns A into A − A[:,G]·A[G,G]⁻¹·A[G,:]. A sample's group holds its
+family: all rows of the dictionary that share its number.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from pyklr.classifier.fast import FastSolver
-    from pyklr.classifier.plain import PlainSolver
+from pyklr import reference
+from pyklr.classifier.dictionary import Dictionary
+
+NEGLIGIBLE = 1e-100  # Smaller entries would breed slow denormals.
+# A sample this far from all others leaves too few digits in its own row of A.
+_FAINT = 1e-20
 
 
-def left_out(
-    solver: "FastSolver | PlainSolver", rows: np.ndarray, families: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """k and α for dictionary rows, each left out with all rows that share its family number.
+@dataclass(frozen=True)
+class LeftOut:
+    """`k` and `scale` are as in `reference.kernel_vectors`, with zeros where `absent` is set."""
 
-    A family's own entries of k are what the other samples predict for them. That makes α = Ak
-    hold with the family's coefficients at zero, so the whole model can score k like any other.
-    """
-    k, alpha = np.array(solver.gram(rows)), solver.inverse_rows(rows)
-    each = np.arange(len(rows))
-    alpha /= -alpha[each, rows][:, None]
-    alpha[each, rows] = 0
-    k[each, rows] = np.vecdot(k, alpha)
-    for at, members in shared_families(rows, families):
-        gram = solver.gram(members)
-        own = np.searchsorted(members, rows[at])
-        alpha[at] = coefficients_without(solver.inverse_rows(members), members)[own]
-        k[np.ix_(at, members)] = alpha[at] @ gram.T
-    return k, alpha
+    rows: np.ndarray
+    absent: np.ndarray
+    k: np.ndarray
+    scale: np.ndarray
 
+    @classmethod
+    def of(
+        cls, dictionary: Dictionary, rows: np.ndarray, families: np.ndarray, neighbours: int = 0
+    ) -> Self:
+        """The nearest `neighbours` families of its class leave too, up to a third of the class."""
+        rbf, labels = dictionary.kernel.name == "rbf", dictionary.labels
+        if rbf:
+            likeness = dictionary.kernel.exponents(dictionary.samples[rows], dictionary.centred)
+        else:
+            likeness = dictionary.gram(rows)
+        absent = families[rows, None] == families
+        sizes = np.bincount(
+            labels[np.unique(families, return_index=True)[1]], minlength=labels[-1] + 1
+        )
+        for count in range(1, neighbours + 1):
+            candidates = (labels[rows, None] == labels) & ~absent
+            nearest = np.where(candidates, likeness, -np.inf).argmax(axis=1)
+            spared = 3 * count < sizes[labels[rows], None]
+            absent |= (families[nearest, None] == families) & spared
+        likeness[absent] = -np.inf if rbf else 0
+        if not rbf:
+            return cls(rows, absent, likeness, np.ones(len(rows)))
+        k, scale = reference.scaled_exponentials(likeness)
+        k[k < NEGLIGIBLE] = 0
+        return cls(rows, absent, k, scale)
 
-def coefficients_without(inverse_rows: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """α for each member of a family G that is left out: −A[G,G]⁻¹A[G,:], and zero on G."""
-    alpha = -np.linalg.solve(inverse_rows[:, members], inverse_rows)
-    alpha[:, members] = 0
-    return alpha
+    def __getitem__(self, part: slice) -> "LeftOut":
+        return LeftOut(self.rows[part], self.absent[part], self.k[part], self.scale[part])
 
+    def groups(self) -> list[tuple[int, np.ndarray]]:
+        """Each sample that does not leave alone, and all the rows of its group."""
+        several = np.flatnonzero(np.count_nonzero(self.absent, axis=1) > 1)
+        return [(at, np.flatnonzero(self.absent[at])) for at in several.tolist()]
 
-def shared_families(
-    rows: np.ndarray, families: np.ndarray | None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each family of several that `rows` touches: where in `rows`, and all its members."""
-    if families is not None:
-        own = families[rows]
-        for family in np.unique(own[np.bincount(families)[own] > 1]):
-            yield np.flatnonzero(own == family), np.flatnonzero(families == family)
+    def completed(self, inverse: np.ndarray) -> np.ndarray:
+        """`k`, with what the other samples predict for the absent ones: −A[G,G]⁻¹·A[G,:]·k.
+
+        Ak is then the left-out α, so the whole model can score this like any other vector.
+        """
+        k, rows = self.k.copy(), self.rows
+        k[np.arange(len(k)), rows] = -np.vecdot(inverse[rows], self.k) / inverse[rows, rows]
+        for at, group in self.groups():
+            strip = inverse[group]
+            k[at, group] = -np.linalg.solve(strip[:, group], strip @ self.k[at])
+        return k
+
+    def coefficients(self, inverse: np.ndarray) -> np.ndarray:
+        """The left-out α without a product with A: the sample's own row of −A[G,G]⁻¹·A[G,:]."""
+        rows, scale = self.rows, np.maximum(self.scale, _FAINT)
+        alpha = inverse[rows]
+        alpha *= (-1 / inverse[rows, rows] / scale)[:, None]
+        for at, group in self.groups():
+            strip = inverse[group]
+            alpha[at] = np.linalg.solve(strip[:, group], (group == rows[at]) / -scale[at]) @ strip
+        if (faint := self.scale < _FAINT).any():
+            alpha[faint] = self.completed(inverse)[faint] @ inverse
+        alpha[self.absent] = 0
+        return alpha
 
 
 def duplicate_families(samples: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from pyklr.classifier.block import FastBlock
 from pyklr.classifier.dictionary import Dictionary
 from pyklr.classifier.fast import FastSolver
 from pyklr.classifier.inverse import extend, invert
-from pyklr.classifier.leave_out import left_out
+from pyklr.classifier.leave_out import LeftOut
 from pyklr.classifier.plain import PlainBlock, PlainSolver
 from pyklr.classifier.planning import plan_screen
 from pyklr.classifier.precision import (
@@ -40,7 +40,7 @@ _FEWEST_ROWS, _MOST_ROWS = 192, 4096
 _WORK_FOR_A_THREAD = 8_000_000
 _LABEL_NEEDS = {"gram": LABELS, "feature": GAINS, "ridge": RIDGE}
 # Scores keep their order down to this scale, where the true ones would all underflow to zero.
-_LEAST_SCALE = 1e-140
+LEAST_SCALE = 1e-140
 
 
 class Model:
@@ -94,6 +94,8 @@ class Model:
     ) -> "Model":
         """This model with more samples. Its class i becomes class `renumbered[i]`."""
         old = self.dictionary
+        if old.weights is not None:
+            raise PyklrError("a model with atoms keeps no samples, so it cannot grow: fit it again")
         require_room(len(old) + len(X), X.shape[1])
         together = Dictionary.sort(
             old.kernel,
@@ -160,20 +162,26 @@ class Model:
         return self._run(X, {LABELS}, lambda block, _: [block.nmr()], [np.empty(len(X))], n_jobs)[0]
 
     def left_out(
-        self, what: str, rows: np.ndarray, families: np.ndarray, n_jobs: int | None
+        self,
+        what: str,
+        rows: np.ndarray,
+        families: np.ndarray,
+        n_jobs: int | None,
+        neighbours: int = 0,
     ) -> np.ndarray:
-        """The "novelty", "nmr" or "scores" of dictionary rows, each left out with its family."""
+        """The "novelty", "nmr" or "scores" of dictionary rows, each left out with its family.
+
+        α is exactly a refit's. Residuals also cover the family's own few entries of k.
+        """
         solver, dictionary = self.prepare(n_jobs).solver, self.dictionary
         needs = frozenset({_LABEL_NEEDS[self.rule], LABELS, NOVELTY})
         if what == "novelty":
             self._require_novelty()
+        inverse = solver.inverse
 
         def work(part: slice) -> np.ndarray:
-            k, _ = left_out(solver, rows[part], families)
-            scale = np.ones(len(k))
-            if dictionary.kernel.name == "rbf":
-                scale = np.maximum(k.max(axis=1), _LEAST_SCALE)
-            block = solver.block(k / scale[:, None], scale, needs)
+            held = LeftOut.of(dictionary, rows[part], families, neighbours)
+            block = solver.block(held.completed(inverse), held.scale, needs)
             if what != "novelty":
                 return block.nmr() if what == "nmr" else self._scores(block)
             diagonal = dictionary.kernel.diagonal(dictionary.samples[rows[part]])
@@ -192,7 +200,7 @@ class Model:
     def _scores(self, block: Block) -> np.ndarray:
         if self.rule == "gram":
             return gram_scores(block.residuals(), block.norms)
-        scale = np.maximum(block.scale, _LEAST_SCALE)[:, None]
+        scale = np.maximum(block.scale, LEAST_SCALE)[:, None]
         return block.gains() * scale**2 if self.rule == "feature" else block.ridge_scores() * scale
 
     def _require_novelty(self) -> None:

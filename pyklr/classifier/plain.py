@@ -1,6 +1,7 @@
 """The solver that follows the reference's equations step by step."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -13,24 +14,16 @@ class PlainSolver:
 
     def __init__(self, dictionary: Dictionary) -> None:
         self.dictionary = dictionary
-        self.full_gram = dictionary.gram()
-        self.solve = reference.factorize(self.full_gram, dictionary.lam, dictionary.kernel.definite)
+        self.gram = dictionary.gram()
+        self.solve = reference.factorize(self.gram, dictionary.lam, dictionary.kernel.definite)
 
-    def gram(self, rows: np.ndarray) -> np.ndarray:
-        return self.full_gram[rows]
-
-    def inverse_rows(self, rows: np.ndarray) -> np.ndarray:
-        units = np.zeros((len(rows), len(self.dictionary)))
-        units[np.arange(len(rows)), rows] = 1
-        return self.solve(units.T).T
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        """For leaving samples out and for export. Scoring never uses it."""
+        return self.solve(np.eye(len(self.dictionary))).T
 
     def blocks(self, X: np.ndarray, needs: frozenset[str]) -> Iterator[tuple[slice, "PlainBlock"]]:
-        kernel = self.dictionary.kernel
-        if kernel.name == "precomputed":
-            k, scale = X.astype(np.float64), np.ones(len(X))
-        else:
-            k, scale = reference.kernel_vectors(kernel, X, self.dictionary.samples)
-        yield slice(None), self.block(k, scale, needs)
+        yield slice(None), PlainBlock(self, *reference.kernel_vectors(self.dictionary, X))
 
     def block(self, k: np.ndarray, scale: np.ndarray, needs: frozenset[str]) -> "PlainBlock":
         return PlainBlock(self, k, scale)
@@ -41,7 +34,7 @@ class PlainBlock:
 
     def __init__(self, solver: PlainSolver, k: np.ndarray, scale: np.ndarray) -> None:
         self.solver, self.k, self.scale = solver, k, scale
-        self.gram, self.groups = solver.full_gram, solver.dictionary.groups
+        self.gram, self.groups = solver.gram, solver.dictionary.groups
         self.norms = np.vecdot(k, k)
         self._alpha: np.ndarray | None = None
 

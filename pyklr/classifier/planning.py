@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyklr.classifier.dictionary import within
-from pyklr.classifier.leave_out import left_out
+from pyklr.classifier.leave_out import LeftOut
 from pyklr.classifier.operands import TILE_ENTRIES
 from pyklr.classifier.screen import Level, Screen, best_rival, upper_bound, with_slack
 from pyklr.runtime.blas import blas_threads
@@ -28,12 +28,9 @@ _EPS = np.finfo(np.float64).eps
 
 @dataclass
 class _Probes:
-    rows: np.ndarray
     labels: np.ndarray
     k: np.ndarray
-    alpha: np.ndarray
     norms: np.ndarray
-    diagonal: np.ndarray
 
 
 def plan_screen(solver: "FastSolver", dtype: np.dtype, n_jobs: int | None) -> Screen | None:
@@ -48,9 +45,12 @@ def plan_screen(solver: "FastSolver", dtype: np.dtype, n_jobs: int | None) -> Sc
 
     with blas_threads(1):
         rows = dictionary.spread(_PROBES)
-        k, alpha = left_out(solver, rows)
+        left_out = LeftOut.of(dictionary, rows, np.arange(n))
+        alpha = left_out.coefficients(solver.inverse)
+        k = left_out.completed(solver.inverse)
         diagonal = dictionary.kernel.diagonal(dictionary.samples[rows])
-        probes = _Probes(rows, dictionary.labels[rows], k, alpha, np.vecdot(k, k), diagonal)
+        diagonal /= np.maximum(left_out.scale, 1e-50) ** 2
+        probes = _Probes(dictionary.labels[rows], k, np.vecdot(k, k))
         shared = _shared_directions(probes, widths[-1])
     remainders = np.empty((len(counts), widths[-1], n), dtype)
     bases, images = (np.zeros((len(counts), size, n), dtype) for size in (head, rank))
@@ -159,14 +159,18 @@ def _cheapest_levels(
     def cost(levels: tuple[Level, ...]) -> float:
         total, left = 0.0, np.ones(len(exact), bool)
         for level in levels:
-            # New samples are harder than left-out ones, and the few that remain run slowly.
-            total += price[level] * min(1.5 * left.mean() + 0.02, 1)
+            total += price[level] * min(_expected(left).mean(), 1)
             left = left & unproved[level]
-        return total + (np.minimum(1.5 * left + 0.02, 1.2) * finish[levels[-1].width]).mean()
+        return total + (np.minimum(_expected(left), 1.2) * finish[levels[-1].width]).mean()
 
     finest = max(price)
     plans: list[tuple[Level, ...]] = [(level,) for level in price]
     plans += product((level for level in price if level.rank and level != finest), [finest])
     best = min(plans, key=cost)
-    dense = n + 3 * np.square(counts).sum() / n / 1.5
+    dense = n + 2 * np.square(counts).sum() / n + _PACKET * len(counts)
     return list(best) if cost(best) < _WORTHWHILE * dense else []
+
+
+def _expected(left: np.ndarray) -> np.ndarray:
+    """New samples are harder than left-out ones, and the few that remain run slowly."""
+    return 1.5 * left + 0.02

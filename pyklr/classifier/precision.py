@@ -27,9 +27,11 @@ COEFFICIENTS = "coefficients"
 LIMITS = {RESIDUALS: 1e-4, LABELS: SLACK / 2, GAINS: 1e-4, NOVELTY: 5e-4, RIDGE: 1e-4}
 
 _SMALLEST_MODEL = 384
-_PROBES = 48
+_PROBES, _HARD_PROBES = 40, 8
 # The largest error among thousands of samples is about four times their root mean square.
-_WORST_OVER_RMS = 6
+_WORST_OVER_RMS, _WORST_OVER_HARD = 6, 2
+# No error is less than k's own rounding, times the most that A magnifies any one entry.
+_GAIN_FLOOR = 2e-7
 _EXPONENT_ROUNDING = 2.4e-7
 
 
@@ -45,7 +47,7 @@ class Precision:
     def errors_at(
         self, vectors: "Vectors", squared_radii: np.ndarray, needs: frozenset[str]
     ) -> dict[str, np.ndarray]:
-        """The errors to expect for samples this far from the dictionary's mean."""
+        """The errors to expect for samples this far from the dictionary's centre."""
         radii = np.sqrt(squared_radii, dtype=np.float64)
         growth = np.maximum(radii / vectors.usual_radius, 1)
         errors = {need: self.errors[need] * growth for need in needs}
@@ -56,16 +58,14 @@ class Precision:
 
 
 def measure_precision(solver: "FastSolver", n_jobs: int | None) -> Precision:
-    """Compare float32 with float64 on points between training samples."""
+    """Compare float32 with float64 on probe samples."""
     dictionary, vectors = solver.dictionary, solver.vectors
     if len(dictionary) < _SMALLEST_MODEL or dictionary.kernel.name != "rbf":
         return Precision()
     rounding = _exponent_rounding(vectors, vectors.usual_radius)
     if not (rounding < LIMITS[LABELS] and 1e-12 < vectors.usual_radius < 1e12):
         return Precision()
-    own = dictionary.samples[dictionary.spread(_PROBES)]
-    others = dictionary.samples[np.random.default_rng(0).integers(len(dictionary), size=len(own))]
-    probes = 0.75 * own + 0.25 * others
+    probes = _probes(solver)
     double = solver.without_memory().double_block(probes)
     if not dictionary.is_small:
         solver = solver.without_memory()
@@ -86,12 +86,29 @@ def measure_precision(solver: "FastSolver", n_jobs: int | None) -> Precision:
         NOVELTY: rough_gains * single.scale**2 - gains * double.scale**2,
         RIDGE: ridge_errors / np.sqrt(double.norms),
     }
-    errors = {}
+    errors, largest_gain = {}, solver.inverse.diagonal().max()
     for need, difference in differences.items():
-        error = _WORST_OVER_RMS * float(np.sqrt(np.square(difference).max(axis=0).mean()))
+        each = np.abs(difference).max(axis=0)
+        usual = _WORST_OVER_RMS * np.sqrt(np.square(each[:_PROBES]).mean())
+        error = float(max(usual, _WORST_OVER_HARD * each.max(), _GAIN_FLOOR * largest_gain))
         if error + (need != RESIDUALS) * rounding <= 0.9 * LIMITS[need]:
             errors[need] = error
     return Precision(errors)
+
+
+def _probes(solver: "FastSolver") -> np.ndarray:
+    """Points between training samples, then points beside those where errors should be worst.
+
+    A duplicate, or one tight cluster far out, makes a system ill-conditioned in that spot alone.
+    """
+    dictionary, random = solver.dictionary, np.random.default_rng(0)
+    samples, gamma = dictionary.samples, dictionary.kernel.gamma
+    usual = 0.75 * samples[dictionary.spread(_PROBES)] + 0.25 * random.choice(samples, _PROBES)
+    gains, radii = solver.inverse.diagonal(), solver.vectors.squared_radii
+    risks = (gains, radii, gains * (1 + gamma * radii))
+    hard = samples[np.concatenate([np.argsort(risk)[-_HARD_PROBES:] for risk in risks])]
+    steps = random.normal(size=hard.shape) * np.sqrt(0.05 / gamma / samples.shape[1])
+    return np.vstack([usual, hard + steps])
 
 
 def _exponent_rounding(vectors: "Vectors", radii: np.ndarray | float) -> np.ndarray | float:

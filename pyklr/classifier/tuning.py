@@ -12,13 +12,8 @@ from pyklr.classifier.dictionary import Dictionary
 from pyklr.classifier.estimator import KLRClassifier
 from pyklr.classifier.inverse import invert_in_place
 from pyklr.classifier.kernels import Kernel
-from pyklr.classifier.leave_out import (
-    coefficients_without,
-    duplicate_families,
-    informative_rows,
-    shared_families,
-)
-from pyklr.classifier.model import gram_scores
+from pyklr.classifier.leave_out import NEGLIGIBLE, LeftOut, duplicate_families, informative_rows
+from pyklr.classifier.model import LEAST_SCALE, gram_scores
 from pyklr.errors import PyklrError
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
@@ -92,23 +87,24 @@ class KLRClassifierCV(KLRClassifier):
         truth, best = dictionary.labels[rows], None
         self.loo_accuracy_ = np.full((len(self.gammas_), len(self.lams_)), np.nan)
         for g, gamma in enumerate(self.gammas_.tolist()):
-            trial = replace(dictionary, kernel=replace(kernel, gamma=gamma))
-            leave_out = _LeaveOut(trial, rule, rows, families, self.n_jobs)
+            kernel = replace(kernel, gamma=gamma)
+            trial = _Trial(replace(dictionary, kernel=kernel), rule, rows, families, self.n_jobs)
             for j, lam in enumerate(self.lams_.tolist()):
-                if (scores := leave_out.scores(lam)) is None:
+                if (scores := trial.scores(lam)) is None:
                     continue
                 self.loo_accuracy_[g, j] = accuracy = np.mean(scores.argmax(axis=1) == truth)
                 if best is None or accuracy >= best[0][0]:
                     merit = (accuracy, -best_temperature(scores, truth)[1])
                     if best is None or merit > best[0]:
-                        best = merit, trial.kernel, lam
+                        best = merit, kernel, lam
+            del trial  # before the next one takes as much memory again
         if best is None:
             raise PyklrError("the system Φ + λI is singular for every λ in lams: try larger ones")
         self.best_score_ = float(best[0][0])
         return best[1], best[2]
 
 
-class _LeaveOut:
+class _Trial:
     """Left-out scores at one γ. What does not depend on λ is computed once."""
 
     def __init__(
@@ -119,15 +115,13 @@ class _LeaveOut:
         families: np.ndarray,
         n_jobs: int | None,
     ) -> None:
-        self.dictionary, self.rule, self.rows = dictionary, rule, rows
-        self.families, self.n_jobs = families, n_jobs
+        self.dictionary, self.rule, self.n_jobs = dictionary, rule, n_jobs
         with blas_threads(resolve_jobs(n_jobs)):
             self.gram = dictionary.gram()
-            self.gram[np.abs(self.gram) < 1e-100] = 0  # They would breed slow denormals.
-            self.k = self.gram[rows]
-            self.k[families[rows, None] == families] = 0
+            self.gram[np.abs(self.gram) < NEGLIGIBLE] = 0
+            self.left_out = LeftOut.of(dictionary, rows, families)
             if rule == "gram":
-                self.k_gram = self.k @ self.gram
+                self.k_gram = self.left_out.k @ self.gram
                 self.energies = [self.gram[g] @ self.gram[g].T for g in dictionary.groups]
         self.inverse = np.empty_like(self.gram)
 
@@ -136,29 +130,27 @@ class _LeaveOut:
         np.copyto(self.inverse, self.gram)
         if not invert_in_place(self.inverse, lam, self.dictionary.kernel.definite, self.n_jobs):
             return None
-        return np.vstack(thread_map(self._scores, split(len(self.rows), _STRIP), self.n_jobs))
+        parts = split(len(self.left_out.rows), _STRIP)
+        return np.vstack(thread_map(self._scores, parts, self.n_jobs))
 
     def _scores(self, part: slice) -> np.ndarray:
-        rows, k, groups = self.rows[part], self.k[part], self.dictionary.groups
-        alpha, each = self.inverse[rows], np.arange(len(rows))
-        alpha *= -1 / alpha[each, rows][:, None]
-        alpha[each, rows] = 0
-        shared = list(shared_families(rows, self.families))
-        for at, members in shared:
-            own = np.searchsorted(members, rows[at])
-            alpha[at] = coefficients_without(self.inverse[members], members)[own]
+        left_out, groups = self.left_out[part], self.dictionary.groups
+        k, alpha = left_out.k, left_out.coefficients(self.inverse)
+        scale = np.maximum(left_out.scale, LEAST_SCALE)[:, None]
         if self.rule == "ridge":
-            return reference.ridge_scores(alpha, groups)
+            return reference.ridge_scores(alpha, groups) * scale
         if self.rule == "feature":
-            return -reference.feature_residuals(k, np.zeros(len(k)), self.gram, alpha, groups)
+            return reference.feature_residuals(k, 0 * k[:, 0], self.gram, alpha, groups) * -(
+                scale**2
+            )
 
         # eᵢ = ‖k‖² − 2(kΦ)ᵢ·αᵢ + αᵢᵀ(Φ²)ᵢᵢαᵢ, less what the reconstruction puts on the family.
-        norms, own_gram = np.vecdot(k, k), self.gram[rows]
-        residuals = np.empty((len(rows), len(groups)))
+        norms, own_gram, shared = np.vecdot(k, k), self.gram[left_out.rows], left_out.groups()
+        residuals = np.empty((len(k), len(groups)))
         for i, (group, energy) in enumerate(zip(groups, self.energies, strict=True)):
             on_family = np.vecdot(alpha[:, group], own_gram[:, group]) ** 2
             for at, members in shared:
-                on_family[at] = np.square(alpha[at, group] @ self.gram[members, group].T).sum(1)
+                on_family[at] = np.square(alpha[at, group] @ self.gram[members, group].T).sum()
             cross = np.vecdot(alpha[:, group], self.k_gram[part, group])
             length = np.vecdot(alpha[:, group], alpha[:, group] @ energy)
             residuals[:, i] = norms - 2 * cross + length - on_family

@@ -4,6 +4,7 @@ import numpy as np
 
 from pyklr.backends import Operand, Pack
 from pyklr.classifier.dictionary import Dictionary
+from pyklr.classifier.kernels import Centred
 from pyklr.runtime.threads import split, thread_map
 
 F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -13,14 +14,14 @@ _FLOOR = {F32: -40.0, F64: -100.0}
 
 
 class Vectors:
-    """With the RBF kernel, −γ‖x − y‖² is (y, 1)·(2γx, −γ‖x‖²) − γ‖y‖², about the samples' mean."""
+    """For the RBF kernel, −γ‖x − y‖² is (y, 1)·(2γx, −γ‖x‖²) − γ‖y‖², about the samples' centre."""
 
     def __init__(self, dictionary: Dictionary, pack: Pack) -> None:
         self.kernel, self.samples, self._pack = dictionary.kernel, dictionary.samples, pack
         self.remembered: np.ndarray | None = None  # Φ, while a small model is being fitted
         self._operands: dict[np.dtype, Operand] = {}
         if self.kernel.name == "rbf":
-            self.centre = self.samples.mean(axis=0)
+            self.centre = Centred.middle(self.samples)
             self._lifted, self.squared_radii = self.lift(self.samples, F64)
             self.largest_radius = float(np.sqrt(self.squared_radii.max()))
             self.usual_radius = min(self.largest_radius, 2 * np.sqrt(np.median(self.squared_radii)))
@@ -62,7 +63,9 @@ class Vectors:
         if self.kernel.name != "rbf":
             return self.kernel.of_products(operand.product(self.samples[rows]))
         shifts = self.kernel.gamma * self.squared_radii[rows]
-        return operand.exponentials(self._lifted[rows], _FLOOR[F64], shifts)[0]
+        gram = operand.exponentials(self._lifted[rows], _FLOOR[F64], shifts)[0]
+        # A wild sample's distance from itself is all rounding, and may come out below zero.
+        return np.minimum(gram, 1, out=gram) if shifts.max() > 1e6 else gram
 
     def whole_gram(self, n_jobs: int | None) -> np.ndarray:
         """A new copy of Φ. Each pair of samples is computed once."""

@@ -22,6 +22,7 @@ class Recipe(ABC):
     n_features: int
     gamma: float
     lam: float
+    neighbours: tuple[int, ...] = (0,)  # how many leave with a chip when it sets the threshold
     block: int  # chips worked on at once, so that their temporaries stay in cache
 
     def extract(self, crops: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:

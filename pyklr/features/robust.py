@@ -42,6 +42,8 @@ class RobustRecipe(Recipe):
     n_features = len(_DIRECTIONS) * _EDGE_CELLS.count + _BRIGHTNESS_CELLS.count
     gamma = 4.5
     lam = 0.01
+    # These features match the next aspect of a collection more closely than any new chip does.
+    neighbours = (1, 2)
     block = 32
 
     def _features(self, pixels: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Finds the copies of one chip in a training set: listed twice, rescaled, or saved another way.
+"""Finds the copies of one chip: listed twice, rescaled, shifted, or saved in another format.
 
 A chip that is left out while its copy stays in looks perfectly known, and a threshold set on such
 chips would reject every new one.
@@ -6,24 +6,49 @@ chips would reject every new one.
 
 import numpy as np
 
+from pyklr.features.recipes import make_recipe
 from pyklr.runtime.threads import split, thread_map
 
-# Of the mean squared distance between two chips' features.
-_COPY_DISTANCE = 0.01
+# Of the mean squared distance within a class. Among MSTAR's training chips, nearly all raw and JPEG
+# copies of one chip are closer than this, and different chips are further.
+_COPY_DISTANCE = 0.06
+_ROUNDING = 1e-5
 _BLOCK_ENTRIES = 2**21
 
 
-def first_copy(features: np.ndarray, originals: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """For each row of `features`, the first row of `originals` that it is a copy of, or -1."""
-    centre = originals.mean(axis=0, dtype=np.float64).astype(np.float32)
-    originals = originals - centre
-    lengths = np.vecdot(originals, originals)
-    limit = max(_COPY_DISTANCE * 2 * lengths.mean(), 1e-9)
+def signatures(crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Features that follow the target, whatever features the model itself uses."""
+    recipe = make_recipe("robust")
+    if margin := (recipe.window - crops.shape[1]) // 2:
+        crops = np.pad(crops, [(0, 0), (margin, margin), (margin, margin)], "symmetric")
+    return recipe.extract(crops, n_jobs)
 
-    def search(rows: slice) -> np.ndarray:
-        block = features[rows] - centre
-        close = 2 * block @ originals.T - lengths >= (np.vecdot(block, block) - limit)[:, None]
-        return np.where(close.any(axis=1), close.argmax(axis=1), -1)
 
-    blocks = split(len(features), max(_BLOCK_ENTRIES // len(originals), 1))
-    return np.concatenate(thread_map(search, blocks, n_jobs))
+class Originals:
+    """The features or signatures of some labelled chips."""
+
+    def __init__(self, marks: np.ndarray, labels: np.ndarray) -> None:
+        self.marks, self.lengths = marks, np.vecdot(marks, marks)
+        spreads = [marks[labels == label].var(axis=0).sum() for label in np.unique(labels)]
+        self.reach = max(_COPY_DISTANCE * 2 * float(np.median(spreads)), _ROUNDING)
+
+    def first_copied(self, marks: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """For each of `marks`, the first original that it is a copy of, or -1."""
+
+        def search(rows: slice) -> np.ndarray:
+            block = np.asarray(marks[rows])
+            distances = np.vecdot(block, block)[:, None] + self.lengths - 2 * block @ self.marks.T
+            close = distances <= self.reach
+            return np.where(close.any(axis=1), close.argmax(axis=1), -1)
+
+        blocks = split(len(marks), max(_BLOCK_ENTRIES // len(self.marks), 1))
+        return np.concatenate(thread_map(search, blocks, n_jobs))
+
+    def families(self, n_jobs: int | None) -> np.ndarray:
+        """A number for each original, shared by copies.
+
+        A copy of a copy counts too. Longer chains do not, or close aspects would join a class.
+        """
+        first = self.first_copied(self.marks, n_jobs)
+        first = np.where(first >= 0, first, np.arange(len(first)))
+        return first[first]

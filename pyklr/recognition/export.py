@@ -94,8 +94,8 @@ def _decide(g: _Graph, trained: "Trained", classes: np.ndarray, needs_residuals:
     residuals, gains, sums = [], [], []
     for group in dictionary.groups:
         rows = np.arange(group.start, group.stop, dtype=np.int64)
-        strip = model.solver.gram(rows)
-        alpha = g.MatMul(k, model.solver.inverse_rows(rows).T)
+        strip = dictionary.gram(group)
+        alpha = g.MatMul(k, model.solver.inverse[group].T)
         twice_own = g.Mul(g.Gather(k, rows, axis=1), 2.0)
         gains.append(g.dot(alpha, g.Sub(twice_own, g.MatMul(alpha, strip[:, group]))))
         if model.rule == "ridge" and dictionary.weights is None:
@@ -132,10 +132,10 @@ def _kernel_vectors(g: _Graph, dictionary: Dictionary, features: str) -> tuple[s
     """Scaled kernel vectors as in `reference.kernel_vectors`, the scale squared, and κ(y,y)."""
     kernel, samples = dictionary.kernel, dictionary.samples
     if kernel.name == "rbf":
-        centre = samples.mean(axis=0)
-        features, samples = g.Sub(features, centre), samples - centre
+        centre, samples, squared_radii = dictionary.centred
+        features = g.Sub(features, centre)
         products = g.MatMul(features, 2 * kernel.gamma * samples.T)
-        exponents = g.Sub(products, kernel.gamma * np.vecdot(samples, samples))
+        exponents = g.Sub(products, kernel.gamma * squared_radii)
         shift = g.ReduceMax(exponents, axes=[1])
         nearest = g.Sub(shift, g.Mul(g.dot(features, features), kernel.gamma))
         return g.Exp(g.Sub(exponents, shift)), g.Exp(g.Mul(nearest, 2.0)), 1.0

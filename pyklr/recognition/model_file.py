@@ -39,6 +39,8 @@ def is_model(path: Path) -> bool:
 
 
 def write(path: Path, trained: Trained, convention: Convention) -> None:
+    if trained.crops is None and trained.model.dictionary.weights is None:
+        raise PyklrError("a copy made by for_scoring lacks the training chips: save the original")
     header, arrays = _contents(trained, convention)
     header |= {"written_by": f"pyklr {__version__}", "arrays": list(arrays)}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:

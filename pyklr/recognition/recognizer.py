@@ -57,7 +57,7 @@ class Recognizer:
     tau : with "nmr", the threshold itself, in place of `keep`
     pixels, shadow : what the chips' pixels mean, and which way their shadows fall
 
-    Methods named `*_crop`, `*_crops` and `fit_batches` take crops as `pyklr.chips.read_batch` gives them.
+    `fit_batches` and the methods that name crops take them as `chips.read_batch` gives them.
     """
 
     def __init__(
@@ -135,7 +135,9 @@ class Recognizer:
     def fit_batches(self, batches: Iterable[tuple[np.ndarray, Any]]) -> Self:
         """Train on (crops, labels) pairs. With atoms they need not fit in memory."""
         classifier = self.classifier
-        if classifier is None:
+        if classifier is None and self._trained and self.features is self.recipe:
+            classifier = self.classifier_  # A loaded model keeps its settings.
+        elif classifier is None:
             classifier = self.default_classifier(n_jobs=self.n_jobs)
         self._trained = training.train(*self._settings(), classifier, batches)
         self.n_jobs = classifier.n_jobs

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyklr.classifier.leave_out import informative_rows
-from pyklr.classifier.model import require_room
+from pyklr.classifier.model import Model, require_room
 from pyklr.errors import ChipError, PyklrError
 from pyklr.features.recipes import Recipe
-from pyklr.recognition.copies import first_copy
+from pyklr.recognition.copies import Originals, signatures
 from pyklr.recognition.trained import Rejection, Trained
 from pyklr.runtime.threads import split
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from pyklr.classifier.estimator import KLRClassifier
 
 Batches = Iterable[tuple[np.ndarray, Any]]
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 1000
 _CHIPS_AT_ONCE = 2048
 
 
@@ -43,22 +42,40 @@ def update(trained: Trained, crops: np.ndarray, labels: Any, n_jobs: int | None)
     views = _views(trained.recipe, crops, n_jobs)
     classifier = trained.estimator(n_jobs).partial_fit(*_rows(views, labels))
     crops = np.concatenate([trained.crops, crops])
-    updated = _exact(trained.recipe, trained.rejection, classifier, crops)
-    if trained.calibration_crops is not None:
-        unseen = ~np.isin(digests(trained.calibration_crops), updated.digests)
-        if unseen.any():
-            return calibrate(updated, trained.calibration_crops[unseen], n_jobs)
-    return updated
+    families = _originals(crops, _chip_labels(classifier.model_, len(crops)), n_jobs).families(
+        n_jobs
+    )
+    updated = _exact(trained.recipe, trained.rejection, classifier, crops, families)
+    if trained.calibration_crops is None:
+        return updated
+    usable = _usable(updated, trained.calibration_crops, n_jobs)
+    return (
+        _calibrated(updated, trained.calibration_crops[usable], n_jobs) if usable.any() else updated
+    )
 
 
 def calibrate(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> Trained:
     if not len(crops):
         raise ChipError("there are no chips to calibrate on")
-    if seen := np.isin(digests(crops), trained.digests).sum():
+    usable = _usable(trained, crops, n_jobs)
+    if usable.mean() < 0.5:
         raise ChipError(
-            f"{seen} of the {len(crops)} calibration chips are from the training set, which would "
-            "make the threshold reject new chips"
+            f"{(~usable).sum()} of the {len(crops)} calibration chips are blank or come from the "
+            "training set, and so say nothing about new chips"
         )
+    return _calibrated(trained, crops[usable], n_jobs)
+
+
+def _usable(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """A blank chip would switch rejection off, and a training chip would make it reject all."""
+    usable = trained.recipe.extract(crops, n_jobs).any(axis=1)
+    if trained.crops is None:
+        return usable & ~np.isin(digests(crops), trained.digests)
+    known = _originals(trained.crops, _chip_labels(trained.model, len(trained.crops)), n_jobs)
+    return usable & (known.first_copied(signatures(crops, n_jobs), n_jobs) < 0)
+
+
+def _calibrated(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> Trained:
     scores = trained.judge(trained.recipe.extract(crops, n_jobs), n_jobs)[2]
     return replace(trained, known_scores=scores, calibration_crops=_compact(crops))
 
@@ -75,25 +92,31 @@ def _fit_exactly(
 ) -> Trained:
     crops, labels = _joined(batches)
     views = _views(recipe, crops, classifier.n_jobs)
-    families = _families(views[:, 0], classifier.n_jobs)
+    families = _originals(crops, labels, classifier.n_jobs).families(classifier.n_jobs)
     classifier._fit(*_rows(views, labels), families=np.repeat(families, views.shape[1]))
-    return _exact(recipe, rejection, classifier, crops)
+    return _exact(recipe, rejection, classifier, crops, families)
 
 
 def _exact(
-    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", crops: np.ndarray
+    recipe: Recipe,
+    rejection: Rejection,
+    classifier: "KLRClassifier",
+    crops: np.ndarray,
+    families: np.ndarray,
 ) -> Trained:
     """Each chip is scored as if it, its copies and all their views had been left out."""
-    model, n_jobs = classifier.model_, classifier.n_jobs
-    dictionary = model.dictionary
-    n_views = len(dictionary) // len(crops)
-    own_rows = dictionary.positions[::n_views]
-    features, labels = dictionary.samples[own_rows].astype(np.float32), dictionary.labels[own_rows]
-    families = _families(features, n_jobs)
-    chips = informative_rows(labels, families)
-    chips = chips[features[chips].any(axis=1)]
+    model, dictionary = classifier.model_, classifier.model_.dictionary
+    n_views, labels = len(dictionary) // len(crops), _chip_labels(model, len(crops))
+    rows = dictionary.positions[n_views * informative_rows(labels, families)]
+    rows = rows[dictionary.samples[rows].any(axis=1)]
     row_families = families[dictionary.order // n_views]
-    scores = model.left_out(rejection.score, own_rows[chips], row_families, n_jobs)
+    scores = np.mean(
+        [
+            model.left_out(rejection.score, rows, row_families, classifier.n_jobs, count)
+            for count in recipe.neighbours
+        ],
+        axis=0,
+    )
     counts = np.bincount(labels)
     return Trained(
         recipe, rejection, model, classifier.classes_, counts, digests(crops), crops, scores
@@ -129,17 +152,20 @@ def _hold_out(
     features: np.ndarray, labels: np.ndarray, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some chips to test, and a mask of them and their copies. Every class keeps some chips."""
-    count = min(max(round(_HELD_OUT_SHARE * len(labels)), 1), _MOST_HELD_OUT)
+    count = int(np.clip(len(labels) // 10, min(len(labels) // 3 + 1, 100), 1000))
     tested = np.sort(np.random.default_rng(0).choice(len(labels), count, replace=False))
-    held_out = first_copy(features, features[tested], n_jobs) >= 0
+    held_out = Originals(features[tested], labels[tested]).first_copied(features, n_jobs) >= 0
     held_out[tested] = True
     held_out &= np.isin(labels, labels[~held_out])
     return tested[held_out[tested]], held_out
 
 
-def _families(features: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    first = first_copy(features, features, n_jobs)
-    return np.where(first >= 0, first, np.arange(len(first)))
+def _originals(crops: np.ndarray, labels: np.ndarray, n_jobs: int | None) -> Originals:
+    return Originals(signatures(crops, n_jobs), labels)
+
+
+def _chip_labels(model: Model, n_chips: int) -> np.ndarray:
+    return model.dictionary.labels[model.dictionary.positions].reshape(n_chips, -1)[:, 0]
 
 
 def _views(recipe: Recipe, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
@@ -154,11 +180,7 @@ def _rows(views: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def _checked(batches: Batches) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     total = 0
     for crops, given in batches:
-        labels = np.asarray(given)
-        if labels.dtype == object:
-            if not len({isinstance(label, str) for label in labels.flat}) == 1 or None in labels:
-                raise ChipError("every chip needs a label, and the labels must be of one type")
-            labels = np.array(labels.tolist())
+        labels = _labels(given)
         if labels.shape != (len(crops),):
             raise ChipError(f"{len(crops)} chips need as many labels, not shape {labels.shape}")
         total += len(crops)
@@ -166,6 +188,18 @@ def _checked(batches: Batches) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             yield crops, labels
     if not total:
         raise ChipError("there are no chips to fit")
+
+
+def _labels(given: Any) -> np.ndarray:
+    """NumPy alone would turn a gap among names into a class called "nan"."""
+    labels = np.asarray(given, None if isinstance(given, np.ndarray) else object)
+    if labels.dtype != object:
+        return labels
+    is_text = [isinstance(label, str) for label in labels.flat]
+    plain = np.array(labels.tolist())
+    if plain.dtype == object or (any(is_text) and not all(is_text)):
+        raise ChipError("every chip needs a label, and the labels must be of one type")
+    return plain
 
 
 def _joined(batches: Batches) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -72,9 +73,11 @@ def thread_map(
 
     threads = min(resolve_jobs(n_jobs), len(items)) if len(items) > 1 else 1
     with blas_threads(1):
-        helpers = [
-            _pool(resolve_jobs(os.cpu_count()) - 1).submit(help_out) for _ in range(threads - 1)
-        ]
+        helpers = []
+        # Once the main thread has ended, the pool takes no more work and the caller does it all.
+        with suppress(RuntimeError):
+            for _ in range(threads - 1):
+                helpers.append(_pool(resolve_jobs(os.cpu_count()) - 1).submit(help_out))
         try:
             drain()
             for helper in helpers:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 
 from pyklr import KLRClassifier
@@ -55,6 +56,33 @@ def test_residuals_far_larger_than_the_kernel_vector(backend, lam):
 def test_features_far_from_the_origin(backend, dtype):
     samples, tests = (X + 1e4).astype(dtype), (TESTS + 1e4).astype(dtype)
     assert_agrees(KLRClassifier(backend=backend).fit(samples, Y), samples, Y, tests)
+
+
+@pytest.mark.parametrize("lam", [0.02, 1e-3, 1e-5])
+def test_one_tight_cluster_far_out(backend, lam):
+    rng = np.random.default_rng(0)
+    samples, labels = make_blobs(700, 5, centers=4, cluster_std=2, random_state=0)
+    samples = np.vstack([samples, 15 + 0.02 * rng.normal(size=(10, 5))])
+    labels = np.hstack([labels, np.repeat([1, 2], 5)])
+    model = KLRClassifier(gamma=0.5, lam=lam, backend=backend).fit(samples, labels)
+    assert_agrees(model, samples, labels, 15 + 0.05 * rng.normal(size=(200, 5)))
+
+
+@pytest.mark.parametrize("lam", [1e-3, 1e-4, 1e-6])
+@pytest.mark.parametrize("label", [0, 1])
+def test_one_duplicate(backend, lam, label):
+    samples, labels = np.vstack([X, X[5]]), np.append(Y, Y[5] ^ label)
+    model = KLRClassifier(gamma=0.3, lam=lam, backend=backend).fit(samples, labels)
+    assert_agrees(model, samples, labels, X[5] + np.random.default_rng(0).normal(0, 0.1, (99, 24)))
+
+
+@pytest.mark.parametrize("name", [*FAST_BACKENDS, "numpy"])
+@pytest.mark.parametrize("wild", [1e9, 1e12, 1e20, 3.4e38])
+def test_one_wild_training_value_spoils_no_other_sample(name, wild):
+    samples = np.vstack([X, X[0] + wild * np.eye(24)[1]])
+    model = KLRClassifier(gamma=0.03, backend=name).fit(samples, np.append(Y, 0))
+    clean = KLRClassifier(gamma=0.03, backend="numpy").fit(X, Y)
+    np.testing.assert_allclose(model.residuals(TESTS), clean.residuals(TESTS), rtol=1e-6, atol=1e-9)
 
 
 def test_classes_far_from_each_other(backend):

@@ -81,6 +81,13 @@ def test_every_class_gets_an_atom():
         KLRClassifier(n_atoms=5).fit(X, labels)
 
 
+def test_atoms_that_reach_nothing_or_are_asked_to_grow():
+    with pytest.raises(PyklrError, match="lower gamma"):
+        KLRClassifier(gamma=200, n_atoms=20).fit(X, Y)
+    with pytest.raises(PyklrError, match="cannot grow"):
+        KLRClassifier(n_atoms=20).fit(X, Y).set_params(n_atoms=None).partial_fit(X[:2], Y[:2])
+
+
 def test_a_thousand_atoms_are_within_a_point_of_the_exact_fit(ten_class):
     samples, labels, tests, truth = ten_class
     exact, small = (KLRClassifier(gamma=5, n_atoms=m).fit(samples, labels) for m in (None, 1000))

@@ -19,7 +19,7 @@ def refitted(row, **settings):
 
 @pytest.mark.parametrize("rule", ["gram", "feature", "ridge"])
 def test_tuning_counts_what_refitting_would(rule):
-    gammas, lams = [0.01, 0.2, 8], [1e-3, 1]
+    gammas, lams = [0.01, 0.2, 8, 200], [1e-3, 1]
     model = KLRClassifierCV(gammas, lams, rule=rule).fit(X, Y)
     expected = [
         [
@@ -69,3 +69,19 @@ def test_probabilities_are_calibrated(rule, copies):
     assert 0.6 < right.mean() < 0.95
     observed, claimed = calibration_curve(right, probabilities.max(axis=1), strategy="quantile")
     assert np.abs(observed - claimed).mean() < 0.04
+
+
+@pytest.mark.parametrize("rule", ["gram", "feature", "ridge"])
+def test_the_largest_probability_is_the_label_even_far_from_every_class(rule):
+    model = KLRClassifier(gamma=200, rule=rule).fit(X, Y)
+    np.testing.assert_array_equal(model.predict_proba(X + 1).argmax(axis=1), model.predict(X + 1))
+
+
+def test_the_nearest_families_of_the_class_can_leave_too():
+    model = KLRClassifier(gamma=0.2, rule="ridge").fit(X, Y).model_
+    rows, families = model.dictionary.positions, FAMILIES[model.dictionary.order]
+    for i, novelty in enumerate(model.left_out("novelty", rows[:60], families, 1, neighbours=2)):
+        distances = np.where(Y[:60] == Y[i], np.linalg.norm(X[:60] - X[i], axis=1), np.inf)
+        others = ~np.isin(FAMILIES, np.argsort(distances)[:3])
+        refit = KLRClassifier(gamma=0.2, rule="ridge").fit(X[others], Y[others])
+        assert novelty == pytest.approx(refit.classify(X[[i]])[1][0], abs=1e-9)

@@ -1,5 +1,6 @@
 """All chips here are simulated, unless a test takes `real_data`."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -56,12 +57,12 @@ def test_the_threshold_is_a_quantile_of_true_leave_one_out_novelty():
 
 @pytest.mark.parametrize("n_atoms", [None, 90])
 @pytest.mark.parametrize(
-    "copy", [lambda chips: chips, lambda chips: np.round(chips / chips.max() * 255)]
+    "copied", [lambda chips: chips, lambda chips: np.round(chips / chips.max() * 255)]
 )
-def test_copies_of_the_training_chips_do_not_collapse_the_threshold(model, n_atoms, copy):
+def test_copies_of_the_training_chips_do_not_collapse_the_threshold(model, n_atoms, copied):
     twice = Recognizer(model.features)
     twice.classifier = twice.default_classifier(n_atoms=n_atoms)
-    twice.fit([*CHIPS, *copy(CHIPS)], [*LABELS, *LABELS])
+    twice.fit([*CHIPS, *copied(CHIPS)], [*LABELS, *LABELS])
     assert twice.recognize(TESTS).accepted.mean() > 0.85
     assert not twice.recognize(SPECKLE).accepted.any()
 
@@ -75,7 +76,8 @@ def test_real_chips_listed_twice_or_in_two_formats(real_data, features):
     twice = Recognizer(features).fit([*train.crops] * 2, [*train.labels] * 2).recognize(test.crops)
     assert np.mean((twice.label == expected.label) & (twice.accepted == expected.accepted)) >= 0.98
     both = Recognizer(features).fit([*train.crops, *raw.crops], [*train.labels, *raw.labels])
-    assert len(both.trained.known_scores) <= len(train.crops) + 0.02 * len(raw.crops)
+    assert both.threshold_ == pytest.approx(once.threshold_, rel=0.05)
+    assert both.recognize(test.crops).accepted.mean() >= expected.accepted.mean() - 0.02
 
 
 def test_a_class_of_one_chip_does_not_loosen_the_threshold(model):
@@ -103,8 +105,31 @@ def test_calibration_keeps_its_share_through_an_update():
     model = Recognizer("paper").fit(CHIPS[::2], LABELS[::2]).calibrate(TESTS, keep=0.8)
     assert model.recognize(TESTS).accepted.sum() == 120
     assert model.partial_fit(CHIPS[1::2], LABELS[1::2]).recognize(TESTS).accepted.sum() == 120
+
+
+def test_blanks_and_training_chips_never_set_the_threshold(model):
+    model = copy.copy(model)
+    expected = model.calibrate(TESTS[:60]).threshold_
+    assert model.calibrate([*TESTS[:60], 0 * TESTS[0], *CHIPS[:20] * 7]).threshold_ == expected
     with pytest.raises(ChipError, match="from the training set"):
-        model.calibrate(CHIPS)
+        model.calibrate(CHIPS / 255)
+    model.partial_fit(TESTS[:60] / 255, TRUTH[:60])
+    assert model.recognize(TESTS[60:]).accepted.mean() > 0.85
+
+
+def test_shifted_copies_leave_together(model):
+    chips = [*CHIPS, *np.roll(CHIPS, 1, axis=2), *np.roll(CHIPS, 2, axis=1)]
+    shifted = Recognizer(model.features).fit(chips, np.tile(LABELS, 3))
+    assert shifted.recognize(TESTS).accepted.mean() > 0.85
+
+
+def test_a_loaded_model_keeps_its_settings_and_a_lean_copy_is_not_saved(tmp_path):
+    model = Recognizer("paper", KLRClassifier(gamma=2, rule="ridge")).fit(CHIPS, LABELS)
+    model.save(tmp_path / "m.klr")
+    with pytest.raises(PyklrError, match="save the original"):
+        model.for_scoring().save(tmp_path / "m.klr")
+    refitted = Recognizer.load(tmp_path / "m.klr", "numpy").fit(TESTS, TRUTH).classifier_
+    assert (refitted.gamma_, refitted.rule_, refitted.backend_) == (2, "ridge", "numpy")
 
 
 def test_an_update_with_a_new_class_equals_a_fresh_fit(model):
@@ -154,9 +179,25 @@ def test_declared_pixels_and_shadow():
         (lambda: Recognizer().fit([], []), "no chips"),
         (lambda: Recognizer().fit(CHIPS, LABELS[1:]), "180 chips need as many labels"),
         (lambda: Recognizer().fit(CHIPS[:2], ["a", None]), "needs a label"),
+        (lambda: Recognizer().fit(CHIPS[:2], ["a", np.nan]), "needs a label"),
         (lambda: Recognizer().fit(CHIPS[:2] * np.nan, ["a", "b"]), "NaN"),
     ],
 )
 def test_bad_input_is_named(action, message):
     with pytest.raises(PyklrError, match=message):
         action()
+
+
+def test_the_default_threshold_on_real_chips(real_data):
+    model = Recognizer()
+    train, test = load_split("ten-class", real_data / "mstar/jpeg", model.window)
+    standard = load_split("soc", real_data / "mstar/jpeg", model.window)[1].crops
+    model.fit(train.crops, train.labels)
+    kept, kept_in_all = (model.recognize(c).accepted.sum() for c in (standard, test.crops))
+    assert kept >= 0.95 * len(standard)
+    assert kept_in_all - kept >= 0.75 * (len(test.crops) - len(standard))
+    clutter = read_batch(find_chips([real_data / "mstar/clutter"]), model.window).crops
+    assert model.recognize(clutter).accepted.mean() <= 0.01
+    points = np.zeros((20, 128, 128))
+    points[np.arange(20), np.arange(44, 84, 2), np.arange(54, 74)] = 1
+    assert not model.recognize([*SPECKLE, *points, *(SPECKLE + 200 * points)]).accepted.any()

@@ -171,3 +171,15 @@ def test_numba_works_with_nowhere_to_write(tmp_path):
     environment = {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path)}
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
     assert output.decode().split() == [str(package / "__init__.py"), "numba", "0", "0", "1", "1"]
+
+
+def test_a_thread_still_works_after_the_main_thread_has_ended():
+    code = (
+        "import threading; from pyklr.runtime.threads import thread_map as run;"
+        "run(abs, [1, 2], 2);"
+        "late = lambda: (threading.main_thread().join(), print(run(abs, [-1, -2], 2)));"
+        "threading.Thread(target=late).start()"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "[1, 2]\n"
+    )
