@@ -15,6 +15,7 @@ from pyklr.classifier.kernels import Kernel
 
 OWN = ["native", "numba"]
 LAM = 0.02
+SVM_C = 100  # more accurate than the default, and faster, as it keeps fewer support vectors
 
 
 class OneHotRidge:
@@ -55,11 +56,11 @@ class DenseFloat32:
 
 def unfitted(name, gamma, **settings):
     if name == "intelex SVC":
-        return pytest.importorskip("sklearnex.svm").SVC(gamma=gamma)
+        return pytest.importorskip("sklearnex.svm").SVC(C=SVM_C, gamma=gamma)
+    if name == "SVC":
+        return SVC(C=SVM_C, gamma=gamma)
     if name in PEERS:
-        return {"SVC": SVC, "KernelRidge": OneHotRidge, "NumPy float32": DenseFloat32}[name](
-            gamma=gamma
-        )
+        return {"KernelRidge": OneHotRidge, "NumPy float32": DenseFloat32}[name](gamma=gamma)
     backend, _, variant = name.partition(", ")
     if variant == "one thread":
         settings["n_jobs"] = 1

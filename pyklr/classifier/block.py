@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pyklr.classifier.fast import FastSolver
 
 _NMR_ERROR = 5e-4
+_LIKELY_RIVAL = 0.15  # of ‖k‖²
 
 
 class FastBlock:
@@ -31,7 +32,7 @@ class FastBlock:
         self.solver, self.k, self.norms, self.scale = solver, k, norms, scale
         self.dtype, self.groups = k.dtype, solver.dictionary.groups
         self._classes = range(len(self.groups))
-        self.class_sums: np.ndarray | None = None
+        self.leading: np.ndarray | None = None
         self.errors: dict[str, np.ndarray] = {}
         self.drift = 0.0
         self.doubtful = np.zeros(len(k), bool)
@@ -42,7 +43,7 @@ class FastBlock:
             self.doubtful |= ~(error <= LIMITS[need])
 
     def coefficients(self) -> np.ndarray:
-        return np.hstack([self._alpha(i) for i in self._classes])
+        return np.hstack([self.alpha(i) for i in self._classes])
 
     def residuals(self) -> np.ndarray:
         residuals = np.array([self.residual(i) for i in self._classes]).T
@@ -105,22 +106,24 @@ class FastBlock:
             self.doubtful |= (close.sum(axis=1) > 1) | (margin > 2 * LIMITS[need] * unit)
         return scores
 
-    def _alpha(self, i: int, rows: np.ndarray | None = None) -> np.ndarray:
+    def alpha(self, i: int, rows: np.ndarray | None = None) -> np.ndarray:
         stop_if_cancelled()
         return self.solver.coefficient_map(self.dtype, i).product(self.k, rows)
 
     def residual(
         self, i: int, rows: np.ndarray | None = None, alpha: np.ndarray | None = None
     ) -> np.ndarray:
-        alpha = self._alpha(i, rows) if alpha is None else alpha
-        if self.class_sums is not None:
-            # A class's kernel vectors are alike, so an error in Σαᵢ counts many times over.
-            excess = alpha.sum(axis=1, dtype=np.float64) - self.class_sums[:, i]
-            alpha -= (excess / alpha.shape[1]).astype(self.dtype)[:, None]
+        alpha = self.alpha(i, rows) if alpha is None else alpha
+        if self.leading is not None:
+            directions = self.solver.leading[i]
+            excess = (alpha @ directions.T - self.leading[:, i]).astype(self.dtype)
+            alpha -= excess @ directions.astype(self.dtype)
         return self.solver.reconstruction_map(self.dtype, i).distances(alpha, self.k, rows)
 
-    def gain(self, i: int, rows: np.ndarray | None = None) -> np.ndarray:
-        alpha = self._alpha(i, rows)
+    def gain(
+        self, i: int, rows: np.ndarray | None = None, alpha: np.ndarray | None = None
+    ) -> np.ndarray:
+        alpha = self.alpha(i, rows) if alpha is None else alpha
         own = self.k[slice(None) if rows is None else rows, self.groups[i]]
         return np.vecdot(alpha, 2 * own - self.solver.class_gram(self.dtype, i).product(alpha))
 
@@ -138,7 +141,7 @@ class FastBlock:
         if not self._lengths_pay():
             residuals = self.residuals()
             return residuals, residuals.sum(axis=1)
-        alphas = [self._alpha(i) for i in self._classes]
+        alphas = [self.alpha(i) for i in self._classes]
         energies = np.empty((len(self.k), len(alphas)))
         total = (len(alphas) - 2.0) * self.norms.astype(np.float64)
         for i, alpha in enumerate(alphas):
@@ -155,12 +158,14 @@ class FastBlock:
         residual: Callable[[int, np.ndarray], np.ndarray],
     ) -> np.ndarray:
         """The residuals of the classes that the bounds leave in, and infinity for the others."""
-        known = np.full(lower.shape, np.inf)
-        for i, at in by_class(lower.argmin(axis=1)):
-            known[at, i] = residual(i, at)
-        to_beat = with_slack(known.min(axis=1), self.norms[rows])
-        rivals = (lower <= to_beat[:, None]) & np.isinf(known)
-        for i in np.flatnonzero(rivals.any(axis=0)).tolist():
-            at = np.flatnonzero(rivals[:, i])
-            known[at, i] = residual(i, at)
+        known, norms = np.full(lower.shape, np.inf), self.norms[rows]
+        # Reading a class's matrices costs more than a few more rows, so likely rivals come at once.
+        wanted = lower <= (lower.min(axis=1) + _LIKELY_RIVAL * norms)[:, None]
+        done = np.zeros_like(wanted)
+        while wanted.any():
+            for i in np.flatnonzero(wanted.any(axis=0)).tolist():
+                at = np.flatnonzero(wanted[:, i])
+                known[at, i] = residual(i, at)
+            done |= wanted
+            wanted = (lower <= with_slack(known.min(axis=1), norms)[:, None]) & ~done
         return known

@@ -60,6 +60,19 @@ class FastSolver:
     def plain(self) -> PlainSolver:
         return PlainSolver(self.dictionary)
 
+    @cached_property
+    def leading(self) -> list[np.ndarray]:
+        """For each class, a few orthonormal rows along which Φ[:,i] magnifies αᵢ's errors most."""
+        dictionary, found = self.dictionary, []
+        count = int(np.clip(dictionary.counts.mean() // 32, 1, 4))
+        for group in dictionary.groups:
+            rows = np.arange(group.start, group.stop, (group.stop - group.start) // 32 + 1)
+            directions = np.linalg.svd(self.vectors.gram(rows, group), full_matrices=False)[2][
+                :count
+            ]
+            found.append(np.pad(directions, [(0, count - len(directions)), (0, 0)]))
+        return found
+
     def double_block(self, X: np.ndarray) -> FastBlock:
         return FastBlock(self, *self.vectors.of(X))
 
@@ -70,11 +83,12 @@ class FastSolver:
         return block
 
     def mixed_block(self, X: np.ndarray) -> FastBlock:
-        """Float32 for the n² work, after float64 for k and each class's Σαᵢ."""
+        """Float32 for the n² work, after float64 for k and for α along `leading` directions."""
         lifted, squared_radii = self.vectors.lift(X, F64)
         k, norms, scale = self.vectors.of_lifted(lifted, squared_radii)
         block = FastBlock(self, k.astype(F32), norms, scale)
-        block.squared_radii, block.class_sums = squared_radii, self.class_sum_map(F64).product(k)
+        block.squared_radii = squared_radii
+        block.leading = self.leading_map(F64).product(k).reshape(len(k), len(self.leading), -1)
         return block
 
     def without_memory(self) -> "FastSolver":
@@ -114,6 +128,12 @@ class FastSolver:
             return strip @ strip[part].T
 
         return Matrix(size, size, columns)
+
+    @operand
+    def leading_map(self) -> Matrix:
+        """Takes k to each αᵢ's coordinates along its class's `leading` directions."""
+        pairs = zip(self.leading, self.dictionary.groups, strict=True)
+        return Matrix.of(np.vstack([rows @ self.inverse[group] for rows, group in pairs]).T)
 
     @operand
     def class_sum_map(self) -> Matrix:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pyklr.classifier.fast import FastSolver
 
 _SMALLEST_MODEL = 256
-_PROBES = 160
+_PROBES = 120
 _WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
 # (head, rank), in whole SIMD packets.
 _RANKS = ((0, 0), (4, 12), (8, 24), (12, 36), (16, 48), (24, 72), (32, 96))
@@ -45,7 +45,7 @@ def plan_screen(solver: "FastSolver", dtype: np.dtype, n_jobs: int | None) -> Sc
 
     with blas_threads(1):
         rows = dictionary.spread(_PROBES)
-        left_out = LeftOut.of(dictionary, rows, np.arange(n))
+        left_out = LeftOut.of(dictionary, rows, np.arange(n), neighbours=2)
         alpha = left_out.coefficients(solver.inverse)
         k = left_out.completed(solver.inverse)
         diagonal = dictionary.kernel.diagonal(dictionary.samples[rows])
@@ -172,5 +172,5 @@ def _cheapest_levels(
 
 
 def _expected(left: np.ndarray) -> np.ndarray:
-    """New samples are harder than left-out ones, and the few that remain run slowly."""
-    return 1.5 * left + 0.02
+    """New samples can be harder than the probes, and the few that remain run slowly."""
+    return 2 * left + 0.02

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyklr.classifier.screen import SLACK
+from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.threads import thread_map
 
 if TYPE_CHECKING:
@@ -69,14 +70,18 @@ def measure_precision(solver: "FastSolver", n_jobs: int | None) -> Precision:
     double = solver.without_memory().double_block(probes)
     if not dictionary.is_small:
         solver = solver.without_memory()
-    single, mixed = solver.single_block(probes), solver.mixed_block(probes)
+    with blas_threads(1):
+        single, mixed = solver.single_block(probes), solver.mixed_block(probes)
 
     def answers(i: int) -> list[np.ndarray]:
-        residuals = [block.residual(i) for block in (double, single, mixed)]
-        return [*residuals, double.gain(i), single.gain(i)]
+        found = [mixed.residual(i)]
+        for block in (double, single):
+            alpha = block.alpha(i)
+            found += [block.residual(i, None, alpha), block.gain(i, None, alpha)]
+        return found
 
     by_class = thread_map(answers, range(len(dictionary.groups)), n_jobs)
-    exact, rough, refined, gains, rough_gains = np.transpose(by_class, (1, 0, 2))
+    refined, exact, gains, rough, rough_gains = np.transpose(by_class, (1, 0, 2))
     unit = np.sqrt(np.maximum(exact, double.norms) * double.norms)
     ridge_errors = (single.ridge_scores() - double.ridge_scores()).T
     differences = {
