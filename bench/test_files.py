@@ -9,6 +9,7 @@ import pytest
 from bench import workloads
 from bench.processes import run_python
 from pyklr import Recognizer, read_chip
+from pyklr.scoring import Scores, score_paths
 
 
 @pytest.fixture(scope="module")
@@ -63,27 +64,32 @@ def test_damaged_files_at_scale(timed, models, tmp_path, count):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("features", ["robust", "paper"])
 @pytest.mark.parametrize("workers", [1, 2])
-def test_dask(timed, models, tmp_path, workers, features):
-    from distributed import LocalCluster
+@pytest.mark.parametrize(
+    ("features", "caller"), [("robust", "command"), ("paper", "command"), ("robust", "Python")]
+)
+def test_dask(timed, models, tmp_path, workers, features, caller):
+    from distributed import Client, LocalCluster
 
-    folder = workloads.raw_files(tmp_path, 100_000)
-    command = ["-m", "pyklr", "score", models / f"{features}.klr", folder, "-o"]
-    run_python(*command, tmp_path / "local.csv")
-    with LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        command += [tmp_path / "dask.csv", "--scheduler", cluster.scheduler_address]
-        name = ["one worker", "two workers"][workers - 1]
-        timed(
-            f"Dask, 100,000 files, {features} features",
-            name,
-            lambda: run_python(*command),
-            rounds=3,
-        )
-    for local, remote in zip(
-        rows_of(tmp_path / "local.csv"), rows_of(tmp_path / "dask.csv"), strict=True
-    ):
-        assert (local["path"], local["label"]) == (remote["path"], remote["label"])
-        assert abs(float(local["novelty"]) - float(remote["novelty"])) <= 1e-4
+    folder, path = workloads.raw_files(tmp_path, 100_000), models / f"{features}.klr"
+    model, out = Recognizer.load(path), tmp_path / "out.csv"
+    case, name = (
+        f"Dask, 100,000 files, {features}, {caller}",
+        ["one worker", "two workers"][workers - 1],
+    )
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=workers, **settings) as cluster, Client(cluster) as client:
+        if caller == "Python":
+            blocks = timed(
+                case, name, lambda: [*score_paths(model, folder, client=client)], rounds=3
+            )
+            remote = vars(Scores.join(blocks))
+        else:
+            command = ["-m", "pyklr", "score", path, folder, "-o", out]
+            command += ["--scheduler", cluster.scheduler_address]
+            timed(case, name, lambda: run_python(*command), rounds=3)
+            rows = rows_of(out)
+            remote = {column: [row[column] for row in rows] for column in rows[0]}
+    local = Scores.join(score_paths(model, folder))
+    assert (remote["path"], remote["label"]) == (local.path, local.label)
+    np.testing.assert_allclose(np.float64(remote["novelty"]), local.novelty, rtol=0, atol=1e-4)

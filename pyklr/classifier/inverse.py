@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from pyklr.classifier.dictionary import Dictionary
+from pyklr.classifier.lapack import invert_lower_triangle
 from pyklr.classifier.vectors import Vectors
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.threads import resolve_jobs, split, thread_map
@@ -30,24 +31,42 @@ def invert_in_place(system: np.ndarray, lam: float, definite: bool, n_jobs: int 
     """Turn Φ into A. False if Φ + λI is singular."""
     from scipy.linalg import lapack
 
-    n = len(system)
+    n, threads = len(system), resolve_jobs(n_jobs)
     system[np.diag_indices(n)] += lam
-    with blas_threads(resolve_jobs(n_jobs)):
+    with blas_threads(threads):
         if not definite:
             _, pivots, failed = lapack.dgetrf(system.T, overwrite_a=True)
             return not (failed or lapack.dgetri(system.T, pivots, 64 * n, overwrite_lu=True)[1])
-        _, failed = lapack.dpotrf(system.T, clean=False, overwrite_a=True)
-        if failed or lapack.dpotri(system.T, overwrite_c=True)[1]:
+        # A fork hangs if BLAS's own threads are at work, and holding the GIL keeps forks out.
+        if not invert_lower_triangle(system, release_gil=threads == 1):
             return False
+    _mirror(system, n_jobs)
+    return True
+
+
+def lower_triangle(inverse: np.ndarray) -> np.ndarray:
+    """Half of a symmetric matrix, row by row."""
+    return np.concatenate([row[: i + 1] for i, row in enumerate(inverse)])
+
+
+def from_lower_triangle(entries: np.ndarray, n: int, n_jobs: int | None) -> np.ndarray:
+    inverse = np.zeros((n, n))
+    for i, row in enumerate(inverse):
+        row[: i + 1] = entries[i * (i + 1) // 2 :][: i + 1]
+    _mirror(inverse, n_jobs)
+    return inverse
+
+
+def _mirror(matrix: np.ndarray, n_jobs: int | None) -> None:
+    """Copy the lower triangle to the upper one, in tiles that stay in cache."""
 
     def mirror(rows: slice) -> None:
-        corner = system[rows, rows]
+        corner = matrix[rows, rows]
         corner[:] = np.tril(corner) + np.tril(corner, -1).T
         for columns in split(rows.start, _STRIP):
-            system[columns, rows] = system[rows, columns].T
+            matrix[columns, rows] = matrix[rows, columns].T
 
-    thread_map(mirror, split(n, _STRIP)[::-1], n_jobs)
-    return True
+    thread_map(mirror, split(len(matrix), _STRIP)[::-1], n_jobs)
 
 
 def extend(

@@ -57,7 +57,7 @@ class LeftOut:
 
     def groups(self) -> list[tuple[int, np.ndarray]]:
         """Each sample that does not leave alone, and all the rows of its group."""
-        several = np.flatnonzero(np.count_nonzero(self.absent, axis=1) > 1)
+        several = np.flatnonzero(self.absent.view(np.uint8).sum(axis=1, dtype=np.uint32) > 1)
         return [(at, np.flatnonzero(self.absent[at])) for at in several.tolist()]
 
     def completed(self, inverse: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 
 from pyklr.classifier.dictionary import Dictionary
 from pyklr.classifier.fast import FastSolver
+from pyklr.classifier.inverse import from_lower_triangle, lower_triangle
 from pyklr.classifier.kernels import NAMES, Kernel
 from pyklr.classifier.model import Model
 from pyklr.classifier.precision import Precision
@@ -33,7 +34,9 @@ def state(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             "backend": model.backend,
             "errors": solver.precision.errors,
         }
-        arrays["cache.inverse"] = solver.inverse
+        # Only Cholesky gives an inverse that is symmetric to the last bit.
+        definite = dictionary.kernel.definite
+        arrays["cache.inverse"] = lower_triangle(solver.inverse) if definite else solver.inverse
         if solver.screen is not None:
             arrays |= {f"cache.{name}": array for name, array in vars(solver.screen).items()}
     return settings, arrays
@@ -60,10 +63,12 @@ def restore(
         and (counts.sum(), counts.min() > 0) == (n, True)
         and np.array_equal(np.sort(dictionary.order), np.arange(n))
         and (dictionary.weights is None or dictionary.weights.shape == (n, len(counts)))
-        and (inverse is None or inverse.shape == (n, n))
+        and (inverse is None or inverse.shape in [(n, n), (n * (n + 1) // 2,)])
     )
     if not whole:
         raise PyklrError("the classifier's parts do not belong together")
+    if inverse is not None and inverse.ndim == 1:
+        inverse = from_lower_triangle(inverse, n, n_jobs)
     model = Model(dictionary, settings["rule"], backend, n_jobs, lambda _: inverse)
     # Back ends round differently, so another one measures its precision for itself.
     usable = inverse is not None and cache["prepared"] and cache["backend"] == model.backend

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -71,7 +72,11 @@ class KLRClassifierCV(KLRClassifier):
     def _settings(
         self, X: np.ndarray, labels: np.ndarray, rule: str, families: np.ndarray | None
     ) -> tuple[Kernel, float]:
-        require_memory(40 * len(X) ** 2, f"tuning on {len(X):,} samples", "tune on a subset")
+        # A few threads do better with an inverse each than with a share of one.
+        threads = resolve_jobs(self.n_jobs)
+        apart = 1 < threads <= 4
+        needed = 8 * len(X) ** 2 * (4 + (threads if apart else 1))
+        require_memory(needed, f"tuning on {len(X):,} samples", "tune on a subset")
         kernel = Kernel.resolve(self.kernel, 1.0, self.degree, self.coef0, X)
         dictionary = Dictionary.sort(kernel, 0.0, X, labels)
         self.gammas_ = _grid("gammas", self.gammas, _default_gammas(dictionary))
@@ -89,8 +94,10 @@ class KLRClassifierCV(KLRClassifier):
         for g, gamma in enumerate(self.gammas_.tolist()):
             kernel = replace(kernel, gamma=gamma)
             trial = _Trial(replace(dictionary, kernel=kernel), rule, rows, families, self.n_jobs)
-            for j, lam in enumerate(self.lams_.tolist()):
-                if (scores := trial.scores(lam)) is None:
+            lams = self.lams_.tolist()
+            results = thread_map(trial.scores, lams, threads) if apart else map(trial.scores, lams)
+            for j, (lam, scores) in enumerate(zip(lams, results, strict=True)):
+                if scores is None:
                     continue
                 self.loo_accuracy_[g, j] = accuracy = np.mean(scores.argmax(axis=1) == truth)
                 if best is None or accuracy >= best[0][0]:
@@ -123,19 +130,18 @@ class _Trial:
             if rule == "gram":
                 self.k_gram = self.left_out.k @ self.gram
                 self.energies = [self.gram[g] @ self.gram[g].T for g in dictionary.groups]
-        self.inverse = np.empty_like(self.gram)
 
     def scores(self, lam: float) -> np.ndarray | None:
         """Each row's scores as `decision_function` defines them, or None if Φ + λI is singular."""
-        np.copyto(self.inverse, self.gram)
-        if not invert_in_place(self.inverse, lam, self.dictionary.kernel.definite, self.n_jobs):
+        inverse = self.gram.copy()
+        if not invert_in_place(inverse, lam, self.dictionary.kernel.definite, self.n_jobs):
             return None
         parts = split(len(self.left_out.rows), _STRIP)
-        return np.vstack(thread_map(self._scores, parts, self.n_jobs))
+        return np.vstack(thread_map(partial(self._scores, inverse), parts, self.n_jobs))
 
-    def _scores(self, part: slice) -> np.ndarray:
+    def _scores(self, inverse: np.ndarray, part: slice) -> np.ndarray:
         left_out, groups = self.left_out[part], self.dictionary.groups
-        k, alpha = left_out.k, left_out.coefficients(self.inverse)
+        k, alpha = left_out.k, left_out.coefficients(inverse)
         scale = np.maximum(left_out.scale, LEAST_SCALE)[:, None]
         if self.rule == "ridge":
             return reference.ridge_scores(alpha, groups) * scale

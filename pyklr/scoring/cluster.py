@@ -1,6 +1,9 @@
 """The ordered map of `stream`, on the workers of a Dask cluster."""
 
+import ctypes
 import logging
+import os
+import platform
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterator
@@ -22,6 +25,7 @@ else:
 
 _CONNECT_SECONDS = 10
 _TASKS_A_THREAD = 4
+_TRIM_VARIABLE, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = "MALLOC_TRIM_THRESHOLD_", -1, -3
 
 
 class _Resident(distributed.WorkerPlugin):
@@ -33,6 +37,23 @@ class _Resident(distributed.WorkerPlugin):
 
     def __init__(self, work: Callable[[Any], Any]) -> None:
         self.work = work
+
+    def setup(self, worker: Any) -> None:
+        # Dask has glibc hand freed memory back at once, so that every block would fault its
+        # arrays in again, at half the speed.
+        _tune_malloc(trim_above=2**28, map_above=2**25)
+
+    def teardown(self, worker: Any) -> None:
+        if not any(isinstance(plugin, _Resident) for plugin in worker.plugins.values()):
+            _tune_malloc(int(os.environ.get(_TRIM_VARIABLE) or 0), map_above=2**17)
+
+
+def _tune_malloc(trim_above: int, map_above: int) -> None:
+    """Only where Dask has set glibc's thresholds. Left alone, they adapt by themselves."""
+    if _TRIM_VARIABLE in os.environ and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, trim_above)
+        mallopt(_M_MMAP_THRESHOLD, map_above)
 
 
 @contextmanager
