@@ -13,13 +13,13 @@ _entries = []
 def timed(benchmark):
     """Time `call`, and record it with any further figures. `call`'s result is returned."""
 
-    def run(case, contender, call, setup=None, rounds=None, seconds=2, **figures):
+    def run(case, contender, call, setup=None, rounds=None, seconds=3, **figures):
         if rounds is None:
             arguments = setup()[0] if setup else ()
             start = time.perf_counter()
             call(*arguments)
             first = time.perf_counter() - start
-            rounds = min(max(int(seconds / first), 3), 10 if setup else 2000)
+            rounds = min(max(int(seconds / first), 3), 5 if setup else 2000)
         benchmark.group = case
         benchmark.extra_info.update(case=case, contender=contender, **figures)
         result = benchmark.pedantic(call, setup=setup, rounds=rounds)

@@ -5,6 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
 
@@ -41,7 +42,9 @@ class DenseFloat32:
         self.classes, labels = np.unique(y, return_inverse=True)
         dictionary = Dictionary.sort(Kernel("rbf", self.gamma), LAM, X, labels)
         gram = dictionary.gram()
-        self.inverse = np.float32(np.linalg.inv(gram + LAM * np.eye(len(X))))
+        self.inverse = np.float32(
+            cho_solve(cho_factor(gram + LAM * np.eye(len(X))), np.eye(len(X)))
+        )
         self.gram, self.samples = np.float32(gram), np.float32(dictionary.samples)
         self.groups, self.lengths = dictionary.groups, np.vecdot(self.samples, self.samples)
         return self

@@ -82,5 +82,10 @@ def test_tuning(timed, ten_class, contender):
     search = KLRClassifierCV(gammas, lams)
     if contender == "GridSearchCV":
         search = GridSearchCV(unfitted("reference", gamma), {"gamma": gammas, "lam": lams}, cv=5)
-    timed("tune a 5×10 grid", contender, lambda: search.fit(X, y), rounds=3)
+    timed(
+        "tune a 5×10 grid",
+        contender,
+        lambda: search.fit(X, y),
+        rounds=3 if contender == "native" else 1,
+    )
     timed.note(accuracy=search.score(tests, truth))

@@ -39,7 +39,8 @@ def test_score(timed, models, files, tmp_path, contender):
     if contender == "plain script":
         script = Path(__file__).with_name("plain_score.py")
         command = [script, models / "training.npz", folder, tmp_path / "out.csv"]
-    timed(f"pyklr score, {count:,} files", contender, lambda: run_python(*command), rounds=3)
+    rounds = 1 if contender == "plain script" and count > 10 else 3
+    timed(f"pyklr score, {count:,} files", contender, lambda: run_python(*command), rounds=rounds)
     assert len(rows_of(tmp_path / "out.csv")) == count
 
 

@@ -16,10 +16,11 @@ BATCHES = (1, 30, 1000, 100_000)
 def cases():
     for n, n_features, n_classes in sorted(MODELS):
         for contender, batch in product(["reference", "native", *PEERS], BATCHES):
-            # The reference would take minutes over the largest batch, and libsvm over these models.
+            # Left out, as each would take minutes: the largest batch on the largest models, and
+            # the peers on all but one of those models.
             if batch > 1000 and (n > 1000 or contender in PEERS):
                 continue
-            if contender != "SVC" or n * n_features <= 2_000_000:
+            if contender not in PEERS or n <= 1000 or n_classes == 10:
                 marks = [pytest.mark.slow] * (n > 1000 or batch > 1000)
                 yield pytest.param(n, n_features, n_classes, contender, batch, marks=marks)
 

@@ -15,7 +15,7 @@ from pyklr.classifier.vectors import Vectors
 from pyklr.errors import PyklrError
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
-from pyklr.runtime.threads import resolve_jobs, split, thread_map
+from pyklr.runtime.threads import resolve_jobs, split, symmetric_jobs, thread_map
 
 _SAMPLES_AN_ATOM, _SEEDS_AN_ATOM = 24, 4
 _ITERATIONS = 8
@@ -82,9 +82,9 @@ def _ridge_weights(
 ) -> np.ndarray:
     """Solve (KᵀK + λΦ)W = KᵀY, where K holds every sample's kernel vector and Y its class."""
     m, n_classes = len(dictionary), len(dictionary.counts)
-    backend = backends.resolve(backend)
+    backend, threads = backends.resolve(backend), symmetric_jobs(n_jobs, m)
     vectors = None if backend == "numpy" else Vectors(dictionary, backends.packer(backend))
-    with blas_threads(resolve_jobs(n_jobs)):
+    with blas_threads(threads):
         system = dictionary.gram().T
     system *= dictionary.lam
     targets = np.zeros((m, n_classes))
@@ -103,7 +103,7 @@ def _ridge_weights(
     for rows in split(len(X), _BLOCK_ROWS):
         size = rows.stop - rows.start
         targets += sum(thread_map(fill, [(part, rows.start) for part in split(size, 256)], n_jobs))
-        with blas_threads(resolve_jobs(n_jobs)):
+        with blas_threads(threads):
             linalg.blas.dsyrk(1.0, block[:size].T, beta=1.0, c=system, overwrite_c=True)
     if not np.isfinite(system).all():
         raise PyklrError("the training samples hold values so large that the kernel overflows")
@@ -113,7 +113,7 @@ def _ridge_weights(
         )
     # Squaring K squares its condition, so rounding alone can make the system singular.
     system[np.diag_indices(m)] += 1e-14 * np.abs(system.diagonal()).sum()
-    with blas_threads(resolve_jobs(n_jobs)):
+    with blas_threads(threads):
         if dictionary.kernel.definite and system.any():
             return linalg.cho_solve(linalg.cho_factor(system, overwrite_a=True), targets)
         return linalg.lstsq(np.triu(system) + np.triu(system, 1).T, targets)[0]

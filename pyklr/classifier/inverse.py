@@ -9,7 +9,7 @@ from pyklr.classifier.dictionary import Dictionary
 from pyklr.classifier.lapack import invert_lower_triangle
 from pyklr.classifier.vectors import Vectors
 from pyklr.runtime.blas import blas_threads
-from pyklr.runtime.threads import resolve_jobs, split, thread_map
+from pyklr.runtime.threads import split, symmetric_jobs, thread_map
 
 _STRIP = 256
 # Past these, products with an explicit inverse drift from the reference's triangular solves.
@@ -31,7 +31,7 @@ def invert_in_place(system: np.ndarray, lam: float, definite: bool, n_jobs: int 
     """Turn Φ into A. False if Φ + λI is singular."""
     from scipy.linalg import lapack
 
-    n, threads = len(system), resolve_jobs(n_jobs)
+    n, threads = len(system), symmetric_jobs(n_jobs, len(system))
     system[np.diag_indices(n)] += lam
     with blas_threads(threads):
         if not definite:

@@ -27,7 +27,7 @@ from pyklr.classifier.vectors import F32, F64, Vectors
 from pyklr.errors import PyklrError
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
-from pyklr.runtime.threads import resolve_jobs, split, thread_map
+from pyklr.runtime.threads import resolve_jobs, split, symmetric_jobs, thread_map
 
 Block = FastBlock | PlainBlock
 # A block and its samples' κ(y,y) give one array for each output.
@@ -73,7 +73,7 @@ class Model:
                 matrix = invert(dictionary, vectors, n_jobs)
             if matrix is not None:
                 return FastSolver(dictionary, vectors, matrix, pack)
-        with blas_threads(resolve_jobs(n_jobs)):
+        with blas_threads(symmetric_jobs(n_jobs, len(dictionary))):
             return PlainSolver(dictionary)
 
     def prepare(self, n_jobs: int | None) -> Self:

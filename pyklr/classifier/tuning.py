@@ -18,7 +18,7 @@ from pyklr.classifier.model import LEAST_SCALE, gram_scores
 from pyklr.errors import PyklrError
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
-from pyklr.runtime.threads import resolve_jobs, split, thread_map
+from pyklr.runtime.threads import resolve_jobs, split, symmetric_jobs, thread_map
 
 _GAMMA_FACTORS = (0.25, 0.5, 1, 2, 4, 8, 16)
 _LAMS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
@@ -123,7 +123,7 @@ class _Trial:
         n_jobs: int | None,
     ) -> None:
         self.dictionary, self.rule, self.n_jobs = dictionary, rule, n_jobs
-        with blas_threads(resolve_jobs(n_jobs)):
+        with blas_threads(symmetric_jobs(n_jobs, len(dictionary))):
             self.gram = dictionary.gram()
             self.gram[np.abs(self.gram) < NEGLIGIBLE] = 0
             self.left_out = LeftOut.of(dictionary, rows, families)

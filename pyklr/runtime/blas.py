@@ -39,6 +39,13 @@ def blas_threads(limit: int) -> Iterator[None]:
             _apply_shared_limit()
 
 
+def usual_blas_threads() -> int:
+    """The fewest threads that any loaded BLAS would use now, apart from 1."""
+    shared, per_thread = _libraries("scipy.linalg" in sys.modules)
+    counts = [library.num_threads for library in (*shared, *per_thread)]
+    return min((count for count in counts if count > 1), default=1)
+
+
 @lru_cache(maxsize=2)
 def _libraries(scipy_loaded: bool) -> tuple[list[LibController], list[LibController]]:
     """Those with one limit for the process, and those with one for each thread.

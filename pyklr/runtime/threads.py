@@ -13,7 +13,7 @@ from functools import cache
 from typing import TypeVar
 
 from pyklr.errors import PyklrError
-from pyklr.runtime.blas import blas_threads
+from pyklr.runtime.blas import blas_threads, usual_blas_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,6 +36,16 @@ def resolve_jobs(n_jobs: int | None) -> int:
     if share.isdigit():
         cores = min(cores, int(share))
     return max(cores + 1 + n_jobs, 1)
+
+
+def symmetric_jobs(n_jobs: int | None, n: int) -> int:
+    """BLAS threads for a symmetric product or a Cholesky factor of order n.
+
+    OpenBLAS's threaded `syrk` overruns its buffer, and crashes, once a thread's share of the
+    columns passes about 11,000. Its single-threaded one has no such limit.
+    """
+    threads = resolve_jobs(n_jobs)
+    return threads if n <= 9500 * min(threads, usual_blas_threads()) ** 0.5 else 1
 
 
 def split(n_rows: int, most: int, n_jobs: int | None = 1, least: int = 1) -> list[slice]:

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import pyklr
 from pyklr import KLRClassifier, PyklrError
 from pyklr.runtime.blas import blas_threads
-from pyklr.runtime.threads import resolve_jobs, split, stop_if_cancelled, thread_map
+from pyklr.runtime.threads import resolve_jobs, split, stop_if_cancelled, symmetric_jobs, thread_map
 from tests.support import FAST_BACKENDS, curves
 
 X, Y = curves(480)
@@ -106,6 +106,12 @@ def test_threads_follow_affinity_and_quotas(monkeypatch):
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
     with pytest.raises(PyklrError, match="must not be 0"):
         resolve_jobs(0)
+
+
+@two_cores
+def test_matrices_that_crash_openblas_on_two_threads_get_one():
+    with threadpool_limits(2, "blas"):
+        assert (symmetric_jobs(2, 10_000), symmetric_jobs(-1, 16_000)) == (2, 1)
 
 
 def test_joblibs_workers_share_the_cores(monkeypatch):
