@@ -44,5 +44,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-%: $(SOURCES) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --editable '.[dask,onnx,parquet,sicd,dev,$*]'
 	touch $@ .venv/installed

@@ -25,9 +25,9 @@ def extension(name: str, flags: list[str]) -> Pybind11Extension:
     else:
         flags = [*flags, "-O3", "-isystem", EIGEN]
         if STRICT:
-            # GCC 12 finds uninitialized values in its own AVX-512 headers.
-            flags += ["-Wall", "-Wextra", "-Werror", "-Wno-uninitialized"]
-            flags += ["-Wno-maybe-uninitialized", "-Wno-ignored-attributes"]
+            flags += ["-Wall", "-Wextra", "-Werror", "-Wno-ignored-attributes"]
+        # GCC 12 finds uninitialized values in its own AVX-512 headers.
+        flags += ["-Wno-uninitialized", "-Wno-maybe-uninitialized", "-Wno-unknown-warning-option"]
     return Pybind11Extension(
         f"pyklr.backends._core_{name}",
         ["csrc/bindings.cpp"],

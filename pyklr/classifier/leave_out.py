@@ -19,10 +19,10 @@ _FAINT = 1e-20
 
 @dataclass(frozen=True)
 class LeftOut:
-    """`k` and `scale` are as in `reference.kernel_vectors`, with zeros where `absent` is set."""
+    """`k` and `scale` are as in `reference.kernel_vectors`, with zeros for the absent samples."""
 
     rows: np.ndarray
-    absent: np.ndarray
+    groups: list[tuple[int, np.ndarray]]  # each sample that does not leave alone, and its G
     k: np.ndarray
     scale: np.ndarray
 
@@ -46,19 +46,13 @@ class LeftOut:
             spared = 3 * count < sizes[labels[rows], None]
             absent |= (families[nearest, None] == families) & spared
         likeness[absent] = -np.inf if rbf else 0
+        several = np.flatnonzero(absent.sum(axis=1) > 1).tolist()
+        groups = [(at, np.flatnonzero(absent[at])) for at in several]
         if not rbf:
-            return cls(rows, absent, likeness, np.ones(len(rows)))
+            return cls(rows, groups, likeness, np.ones(len(rows)))
         k, scale = reference.scaled_exponentials(likeness)
         k[k < NEGLIGIBLE] = 0
-        return cls(rows, absent, k, scale)
-
-    def __getitem__(self, part: slice) -> "LeftOut":
-        return LeftOut(self.rows[part], self.absent[part], self.k[part], self.scale[part])
-
-    def groups(self) -> list[tuple[int, np.ndarray]]:
-        """Each sample that does not leave alone, and all the rows of its group."""
-        several = np.flatnonzero(self.absent.view(np.uint8).sum(axis=1, dtype=np.uint32) > 1)
-        return [(at, np.flatnonzero(self.absent[at])) for at in several.tolist()]
+        return cls(rows, groups, k, scale)
 
     def completed(self, inverse: np.ndarray) -> np.ndarray:
         """`k`, with what the other samples predict for the absent ones: −A[G,G]⁻¹·A[G,:]·k.
@@ -67,7 +61,7 @@ class LeftOut:
         """
         k, rows = self.k.copy(), self.rows
         k[np.arange(len(k)), rows] = -np.vecdot(inverse[rows], self.k) / inverse[rows, rows]
-        for at, group in self.groups():
+        for at, group in self.groups:
             strip = inverse[group]
             k[at, group] = -np.linalg.solve(strip[:, group], strip @ self.k[at])
         return k
@@ -77,12 +71,14 @@ class LeftOut:
         rows, scale = self.rows, np.maximum(self.scale, _FAINT)
         alpha = inverse[rows]
         alpha *= (-1 / inverse[rows, rows] / scale)[:, None]
-        for at, group in self.groups():
+        for at, group in self.groups:
             strip = inverse[group]
             alpha[at] = np.linalg.solve(strip[:, group], (group == rows[at]) / -scale[at]) @ strip
         if (faint := self.scale < _FAINT).any():
             alpha[faint] = self.completed(inverse)[faint] @ inverse
-        alpha[self.absent] = 0
+        alpha[np.arange(len(rows)), rows] = 0
+        for at, group in self.groups:
+            alpha[at, group] = 0
         return alpha
 
 

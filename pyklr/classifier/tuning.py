@@ -1,5 +1,6 @@
 """Chooses γ and λ by closed-form leave-one-out."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,13 +17,12 @@ from pyklr.classifier.kernels import Kernel
 from pyklr.classifier.leave_out import NEGLIGIBLE, LeftOut, duplicate_families, informative_rows
 from pyklr.classifier.model import LEAST_SCALE, gram_scores
 from pyklr.errors import PyklrError
-from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
-from pyklr.runtime.threads import resolve_jobs, split, symmetric_jobs, thread_map
+from pyklr.runtime.threads import resolve_jobs, split, thread_map
 
 _GAMMA_FACTORS = (0.25, 0.5, 1, 2, 4, 8, 16)
 _LAMS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
-_STRIP = 256
+_STRIP = 128
 
 
 class KLRClassifierCV(KLRClassifier):
@@ -123,41 +123,50 @@ class _Trial:
         n_jobs: int | None,
     ) -> None:
         self.dictionary, self.rule, self.n_jobs = dictionary, rule, n_jobs
-        with blas_threads(symmetric_jobs(n_jobs, len(dictionary))):
-            self.gram = dictionary.gram()
-            self.gram[np.abs(self.gram) < NEGLIGIBLE] = 0
-            self.left_out = LeftOut.of(dictionary, rows, families)
-            if rule == "gram":
-                self.k_gram = self.left_out.k @ self.gram
-                self.energies = [self.gram[g] @ self.gram[g].T for g in dictionary.groups]
+        n, by_gram = len(dictionary), rule == "gram"
+        self.workspace = threading.local()
+        self.gram = gram = np.empty((n, n))
+
+        def fill(part: slice) -> None:
+            values = dictionary.gram(part)
+            gram[part] = np.where(np.abs(values) < NEGLIGIBLE, 0, values)
+
+        def leave_out(part: slice) -> tuple[LeftOut, np.ndarray]:
+            left_out = LeftOut.of(dictionary, rows[part], families)
+            return left_out, left_out.k @ gram if by_gram else np.empty(0)
+
+        thread_map(fill, split(n, _STRIP, n_jobs), n_jobs)
+        self.strips = thread_map(leave_out, split(len(rows), _STRIP, n_jobs), n_jobs)
+        classes = dictionary.groups if by_gram else []
+        self.energies = thread_map(lambda group: gram[group] @ gram[group].T, classes, n_jobs)
 
     def scores(self, lam: float) -> np.ndarray | None:
         """Each row's scores as `decision_function` defines them, or None if Φ + λI is singular."""
-        inverse = self.gram.copy()
+        if not hasattr(self.workspace, "inverse"):
+            self.workspace.inverse = np.empty_like(self.gram)
+        np.copyto(inverse := self.workspace.inverse, self.gram)
         if not invert_in_place(inverse, lam, self.dictionary.kernel.definite, self.n_jobs):
             return None
-        parts = split(len(self.left_out.rows), _STRIP)
-        return np.vstack(thread_map(partial(self._scores, inverse), parts, self.n_jobs))
+        return np.vstack(thread_map(partial(self._scores, inverse), self.strips, self.n_jobs))
 
-    def _scores(self, inverse: np.ndarray, part: slice) -> np.ndarray:
-        left_out, groups = self.left_out[part], self.dictionary.groups
+    def _scores(self, inverse: np.ndarray, strip: tuple[LeftOut, np.ndarray]) -> np.ndarray:
+        (left_out, k_gram), groups = strip, self.dictionary.groups
         k, alpha = left_out.k, left_out.coefficients(inverse)
         scale = np.maximum(left_out.scale, LEAST_SCALE)[:, None]
         if self.rule == "ridge":
             return reference.ridge_scores(alpha, groups) * scale
         if self.rule == "feature":
-            return reference.feature_residuals(k, 0 * k[:, 0], self.gram, alpha, groups) * -(
-                scale**2
-            )
+            gains = -reference.feature_residuals(k, np.zeros(len(k)), self.gram, alpha, groups)
+            return gains * scale**2
 
         # eᵢ = ‖k‖² − 2(kΦ)ᵢ·αᵢ + αᵢᵀ(Φ²)ᵢᵢαᵢ, less what the reconstruction puts on the family.
-        norms, own_gram, shared = np.vecdot(k, k), self.gram[left_out.rows], left_out.groups()
+        norms, own_gram, shared = np.vecdot(k, k), self.gram[left_out.rows], left_out.groups
         residuals = np.empty((len(k), len(groups)))
         for i, (group, energy) in enumerate(zip(groups, self.energies, strict=True)):
             on_family = np.vecdot(alpha[:, group], own_gram[:, group]) ** 2
             for at, members in shared:
                 on_family[at] = np.square(alpha[at, group] @ self.gram[members, group].T).sum()
-            cross = np.vecdot(alpha[:, group], self.k_gram[part, group])
+            cross = np.vecdot(alpha[:, group], k_gram[:, group])
             length = np.vecdot(alpha[:, group], alpha[:, group] @ energy)
             residuals[:, i] = norms - 2 * cross + length - on_family
         return gram_scores(residuals, norms)
