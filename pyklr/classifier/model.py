@@ -246,7 +246,7 @@ class Model:
         most = _block_rows(BLOCK_BYTES // (itemsize * (n + width)))
         least = max(_WORK_FOR_A_THREAD // (n * (width + min(2 * n, 300))), 8)
         parts = split(len(X), most, n_jobs, least)
-        if len(parts) == 1 and self.backend == "native":
+        if len(parts) == 1 and self.backend == "native" and RESIDUALS not in needs:
             work(parts[0])  # It leaves BLAS alone, so it can skip the scheduler's guard.
         else:
             thread_map(work, parts, n_jobs)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyklr.backends import Operand, Pack
+from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.threads import split, stop_if_cancelled
 
 TILE_ENTRIES = 2**22
@@ -55,7 +56,8 @@ class Operands:
 
     def _tile(self, key: Hashable, dtype: np.dtype, matrix: Matrix, part: slice) -> Operand:
         if (tile := self.kept.get(key)) is None:
-            tile = self.pack(matrix.columns(part), dtype)
+            with blas_threads(1):
+                tile = self.pack(matrix.columns(part), dtype)
             size = matrix.depth * (part.stop - part.start) * dtype.itemsize
             if size <= self._budget and self.kept.setdefault(key, tile) is tile:
                 self._budget -= size
