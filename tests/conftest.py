@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,9 @@ def ten_class(real_data):
     train, test = load_split("ten-class", real_data / "mstar/jpeg", 80)
     features = ChipFeatures("paper").transform
     return features(train.crops), train.labels, features(test.crops), test.labels
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_works():
+    """A shell starts background jobs with Ctrl-C ignored, and their children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
