@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain, repeat
 
 from pyklr.chips.chip import UNKNOWN, Facts
 from pyklr.chips.names import printable
 from pyklr.chips.stacks import split_stack
 from pyklr.chips.storage import split_archive
+from pyklr.runtime.lazy import cached_property
 
 _PLURAL = r"s\b"
 

@@ -1,13 +1,13 @@
 """The samples that others are represented by, sorted by class."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from pyklr.classifier.kernels import Centred, Kernel
+from pyklr.runtime.lazy import cached_property
 
 
 def within(group: slice, part: slice) -> slice:

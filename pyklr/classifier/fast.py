@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pyklr.classifier.precision import RESIDUALS, Precision
 from pyklr.classifier.screen import Level, Screen
 from pyklr.classifier.vectors import EVERY, F32, F64, Vectors
 from pyklr.runtime.blas import blas_threads
+from pyklr.runtime.lazy import cached_property
 
 _LEAST_BUDGET = 1_500_000_000
 _DRIFT = 1e-15  # A float64 residual's relative error, for each unit of the condition number.

@@ -1,12 +1,12 @@
 """The solver that follows the reference's equations step by step."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from pyklr import reference
 from pyklr.classifier.dictionary import Dictionary
+from pyklr.runtime.lazy import cached_property
 
 
 class PlainSolver:

@@ -1,7 +1,6 @@
 """Everything that training leaves behind. It is replaced whole, so scoring never sees half."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from pyklr.classifier.model import Model
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import Recipe
+from pyklr.runtime.lazy import cached_property
 
 if TYPE_CHECKING:
     from pyklr.classifier.estimator import KLRClassifier

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -15,6 +14,7 @@ from pyklr.features.paper import WINDOW
 from pyklr.features.recipes import make_recipe
 from pyklr.reproduce.dataset import Chips, Dataset, read_crops
 from pyklr.reproduce.protocols import Protocol
+from pyklr.runtime.lazy import cached_property
 
 DRAWS = 5
 RESPLITS = 10
