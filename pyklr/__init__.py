@@ -7,10 +7,10 @@ Public names load on first use, so that the command line starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pyklr.errors import ChipError, ModelError, PyklrError
+from pyklr.errors import ChipError, ChipsError, ModelError, PyklrError
 
 if TYPE_CHECKING:
-    from pyklr.chips import read_chip
+    from pyklr.chips import Chip, read_chip
     from pyklr.classifier.estimator import KLRClassifier
     from pyklr.classifier.tuning import KLRClassifierCV
     from pyklr.features.transformer import ChipFeatures
@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Chip",
     "ChipError",
     "ChipFeatures",
+    "ChipsError",
     "KLRClassifier",
     "KLRClassifierCV",
     "ModelError",
@@ -29,6 +31,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Chip": "pyklr.chips",
     "ChipFeatures": "pyklr.features.transformer",
     "KLRClassifier": "pyklr.classifier.estimator",
     "KLRClassifierCV": "pyklr.classifier.tuning",

@@ -1,7 +1,11 @@
 """Errors whose message is one sentence, fit to show a user without a traceback."""
 
+import re
 from importlib import import_module
 from types import ModuleType
+
+_PARTICULARS = re.compile(r"-?\d[\d,.]*|'[^']*'")
+_MOST_INDICES = 50
 
 
 class PyklrError(ValueError):
@@ -12,12 +16,45 @@ class ChipError(PyklrError):
     """A chip, or a file that lists chips, cannot be used."""
 
 
+class ChipsError(ChipError):
+    """Some chips of a batch cannot be used. `causes` holds the cause for each one's index."""
+
+    def __init__(self, causes: dict[int, str], total: int) -> None:
+        super().__init__(causes, total)
+        self.causes, self.total = causes, total
+
+    def __str__(self) -> str:
+        alike: dict[str, list[int]] = {}
+        for index, cause in self.causes.items():
+            alike.setdefault(kind_of(cause), []).append(index)
+        sentences = []
+        for first, *others in alike.values():
+            cause, name = self.causes[first], f"chip {first}"
+            said = name + cause[8:] if cause.startswith("the chip ") else f"{name}: {cause}"
+            also = f" (likewise {_indices(others)})" if others else ""
+            sentences.append(said + also)
+        many = len(self.causes) > 1
+        opening = f"{len(self.causes):,} of {self.total:,} chips cannot be used: " if many else ""
+        return opening + "; ".join(sentences)
+
+
 class ModelError(PyklrError):
     """A model file cannot be opened."""
 
 
 class TooLargeError(PyklrError, MemoryError):
     """A fit would not fit in memory."""
+
+
+def kind_of(cause: str) -> str:
+    """A cause without its numbers and quoted names, so that like causes compare equal."""
+    return _PARTICULARS.sub("", cause)
+
+
+def _indices(indices: list[int]) -> str:
+    more = len(indices) - _MOST_INDICES
+    listed = ", ".join(map(str, indices[:_MOST_INDICES])) + f" and {more:,} more" * (more > 0)
+    return f"chip {listed}" if len(indices) == 1 else f"chips {listed}"
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

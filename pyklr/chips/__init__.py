@@ -5,13 +5,12 @@
 can go to other threads, processes and machines.
 """
 
-from pyklr.chips.batch import Batch, describe_chips, read_batch
+from pyklr.chips.batch import Batch, describe_chips, read_batch, read_chip
 from pyklr.chips.chip import Chip
 from pyklr.chips.chip_list import ChipList
 from pyklr.chips.convention import Convention
 from pyklr.chips.crop import crop_chips
 from pyklr.chips.find import find_chips
-from pyklr.chips.reader import read_chip
 from pyklr.chips.selection import Selection
 
 __all__ = [

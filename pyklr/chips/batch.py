@@ -1,15 +1,26 @@
-"""Many chips at once. A bad file gets a sentence of its own, and never stops the rest."""
+"""One chip, or many at once. A bad file gets a sentence of its own, and never stops the rest."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from functools import cache
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from pyklr.chips.chip import UNKNOWN, Facts
+from pyklr.chips.chip import NO_LABEL, UNKNOWN, Chip, Facts
 from pyklr.chips.chip_list import ChipList
-from pyklr.chips.convention import Convention
-from pyklr.chips.reader import NOT_FINITE, Reader
-from pyklr.chips.storage import cause_of
+from pyklr.chips.convention import STANDARD, Convention
+from pyklr.chips.labels import Origin, Settled, decide, settle
+from pyklr.chips.layout import place_of
+from pyklr.chips.names import from_printable, printable
+from pyklr.chips.pixels import need_care
+from pyklr.chips.reader import Reader, checked
+from pyklr.chips.spacing import Spacing
+from pyklr.chips.stacks import split_stack
+from pyklr.chips.storage import absolute, cause_of
+from pyklr.errors import ChipError
 
 
 @dataclass(eq=False)
@@ -19,56 +30,94 @@ class Batch:
     names: list[str]
     crops: np.ndarray  # (chips, window, window) float32, with zeros where there is an error.
     errors: list[str | None]
+    origins: list[Origin]
     labels: list[str | None]
     serials: list[str | None]
     azimuths: list[float | None]
     depressions: list[float | None]
     scenes: list[int | None]
+    spacings: list[Spacing | None]
+    presumed_spacings: list[Spacing | None]
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @classmethod
+    def join(cls, batches: Iterable["Batch"]) -> "Batch":
+        """All of `batches` as one, without their pixels."""
+        parts = list(batches)
+        columns: dict[str, Any] = {
+            field.name: [*chain.from_iterable(getattr(part, field.name) for part in parts)]
+            for field in fields(cls)
+            if field.name != "crops"
+        }
+        return cls(crops=_no_pixels(len(columns["names"])), **columns)
+
+    def settled(self, classes: Iterable[Any] = ()) -> Settled:
+        """The labels as the classes of one set, in the spelling of a model's `classes`."""
+        return settle(self.names, self.labels, self.origins, self.errors, classes)
+
+
+def read_chip(path: str | os.PathLike[str], pixels: str = "magnitude", shadow: str = "up") -> Chip:
+    """Read one chip as magnitude with the shadow upward, with what its header and folders say.
+
+    `path` may lead into an archive (`discs.zip/T72/a.png`) or a stack (`chips.npy[3]`). `pixels`
+    and `shadow` describe pictures and arrays; Phoenix, SAMPLE and SICD files describe themselves.
+    """
+    name = os.fsdecode(path)
+    reader = Reader(Convention(pixels, shadow))
+    path = absolute(from_printable(name))
+    try:
+        image, own = reader.whole(path)
+    except Exception as error:
+        raise ChipError(f"{printable(name)}: {cause_of(error)}") from error
+    listed = Facts(NO_LABEL) if path.endswith("]") and split_stack(path) else UNKNOWN
+    return Chip(image, *decide(path, listed, own, place_of(os.path.dirname(path)))[0])
 
 
 def read_batch(
     chips: ChipList,
     window: int,
-    convention: Convention = Convention(),  # noqa: B008
+    convention: Convention = STANDARD,
     metadata: bool = True,
+    spacing: Spacing | None = None,
+    stated: Spacing | None = None,
 ) -> Batch:
     """The centre crop of each chip, as magnitude with the shadow upward.
 
-    `metadata=False` saves the time of finding labels, serials, angles and scenes.
+    Chips that state another spacing are resampled to `spacing`, and `stated` stands in where a
+    file has none. `metadata=False` saves the time of finding labels, serials, angles and scenes.
     """
-    reader = Reader(convention)
+    reader = Reader(convention, spacing, stated)
     crops = np.empty((len(chips), window, window), np.float32)
 
     def read(row: int, path: str) -> Facts:
-        crops[row], facts = reader.crop(path, window, metadata)
+        crops[row], facts = reader.quick_crop(path, window, metadata)
         return facts
 
     batch = _gather(chips, reader, read, crops, metadata)
     crops[[error is not None for error in batch.errors]] = 0
-    for row in np.flatnonzero(~np.isfinite(crops).all(axis=(1, 2))):
-        crops[row] = 0
-        batch.errors[row] = f"{batch.names[row]}: {NOT_FINITE}"
+    for row in np.flatnonzero(need_care(crops)):
+        try:
+            crops[row] = checked(crops[row])
+        except ChipError as error:
+            crops[row], batch.errors[row] = 0, f"{batch.names[row]}: {error}"
     return batch
 
 
 def describe_chips(
-    chips: ChipList,
-    verify: bool = False,
-    convention: Convention = Convention(),  # noqa: B008
+    chips: ChipList, verify: bool = False, convention: Convention = STANDARD
 ) -> Batch:
     """A batch without pixels, from manifests, headers and folders.
 
-    `verify` decodes every file in full and checks Phoenix checksums, to find all damage.
+    `verify` decodes every file in full and checks its checksums, to find all damage.
     """
     reader = Reader(convention)
 
     def read(row: int, path: str) -> Facts:
         return reader.whole(path, verify=True)[1] if verify else reader.facts(path)
 
-    return _gather(chips, reader, read, np.empty((len(chips), 0, 0), np.float32), metadata=True)
+    return _gather(chips, reader, read, _no_pixels(len(chips)), metadata=True)
 
 
 def _gather(
@@ -78,24 +127,20 @@ def _gather(
     crops: np.ndarray,
     metadata: bool,
 ) -> Batch:
-    names = chips.names
+    names, places = chips.names, cache(place_of)
     errors: list[str | None] = [None] * len(names)
-    facts = [UNKNOWN] * len(names)
+    facts, origins = [UNKNOWN] * len(names), [Origin(None, None)] * len(names)
     for row, (path, listed) in enumerate(chips.entries()):
         try:
             own = read(row, path)
         except Exception as error:
             errors[row] = f"{names[row]}: {cause_of(error)}"
-            own = _salvage(reader, path) if metadata else UNKNOWN
+            own = reader.salvage(path) if metadata else UNKNOWN
         if metadata:
-            facts[row] = reader.complete(path, own, listed)
-    columns: list[list] = [[known[field] for known in facts] for field in range(len(UNKNOWN))]
-    return Batch(list(names), crops, errors, *columns)
+            facts[row], origins[row] = decide(path, listed, own, places(os.path.dirname(path)))
+    columns = map(list, zip(*facts, strict=True)) if facts else ([] for _ in UNKNOWN)
+    return Batch(list(names), crops, errors, origins, *columns)
 
 
-def _salvage(reader: Reader, path: str) -> Facts:
-    """A chip with unusable pixels may still have a sound header."""
-    try:
-        return reader.facts(path)
-    except Exception:
-        return UNKNOWN
+def _no_pixels(count: int) -> np.ndarray:
+    return np.empty((count, 0, 0), np.float32)

@@ -6,12 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyklr.chips.spacing import Spacing
 from pyklr.errors import ChipError
 
 
 @dataclass(frozen=True, eq=False)
 class Chip:
-    """A 2-D float32 magnitude image with the shadow upward. Angles are in degrees."""
+    """A 2-D float32 magnitude image with the shadow upward. Angles are in degrees.
+
+    `spacing` is what the file states, in metres between rows and between columns. A picture from
+    MSTAR or SAMPLE states none, but is presumed to have that of its set: a model that is trained on
+    it records `presumed_spacing`.
+    """
 
     image: np.ndarray
     label: str | None = None
@@ -19,6 +25,8 @@ class Chip:
     azimuth: float | None = None
     depression: float | None = None
     scene: int | None = None
+    spacing: Spacing | None = None
+    presumed_spacing: Spacing | None = None
 
 
 class Facts(NamedTuple):
@@ -29,6 +37,8 @@ class Facts(NamedTuple):
     azimuth: float | None = None
     depression: float | None = None
     scene: int | None = None
+    spacing: Spacing | None = None
+    presumed_spacing: Spacing | None = None
 
     def over(self, other: "Facts") -> "Facts":
         """These facts, with the gaps filled from `other`."""
@@ -38,6 +48,7 @@ class Facts(NamedTuple):
 
 
 UNKNOWN = Facts()
+COLUMNS = ("label", "serial", "azimuth", "depression", "scene")  # Those that a table may give.
 NO_LABEL = ""  # A source's way to say that the folder's name is not this chip's class.
 ARTICULATED = 0  # A header's way to say "not scene 1": it does not tell scene 2 from scene 3.
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyklr.chips.spacing import Spacing
 from pyklr.errors import PyklrError
 
 PIXELS = ("magnitude", "power", "decibel")
@@ -34,6 +35,10 @@ class Convention:
         turns = SHADOWS.index(self.shadow)
         return np.rot90(array, turns, axes=(-2, -1)) if turns else array
 
+    def turned(self, spacing: Spacing | None) -> Spacing | None:
+        """An image's spacing once `turn` has turned it."""
+        return (spacing[1], spacing[0]) if spacing and SHADOWS.index(self.shadow) % 2 else spacing
+
     def to_magnitude(self, array: np.ndarray) -> np.ndarray:
         """Magnitudes of the pixels. Complex pixels are amplitudes whatever was declared."""
         if array.dtype.kind == "c":
@@ -48,3 +53,6 @@ class Convention:
         values /= 20
         with np.errstate(over="ignore"):
             return np.power(10, values, out=values)
+
+
+STANDARD = Convention()

@@ -6,9 +6,10 @@ from functools import cache
 
 from pyklr.chips.chip import NO_LABEL, UNKNOWN, Facts
 from pyklr.chips.chip_list import ChipList
-from pyklr.chips.loose import mark_loose
+from pyklr.chips.labels import same_class, withhold_loose
 from pyklr.chips.manifest import is_manifest, read_manifest
 from pyklr.chips.names import PICTURES, extension, from_printable, printable
+from pyklr.chips.reader import Reader
 from pyklr.chips.selection import Selection
 from pyklr.chips.walk import Walker
 from pyklr.errors import ChipError
@@ -24,8 +25,8 @@ def find_chips(
     """The chips in files, folders, zip archives, stacks and manifests, each of them once.
 
     A missing or damaged file is listed too, and reading it gives the cause. Only a manifest that
-    cannot be understood raises ChipError. `labels=False` saves the time of telling which folders
-    are classes, for a caller that reads no labels.
+    cannot be understood raises ChipError. `labels=False` is for a caller that reads no labels:
+    it saves the time of telling which folders are classes, and no label can then be a fault.
     """
     given = [data] if isinstance(data, str | os.PathLike) else data
     sources = [from_printable(os.fsdecode(source)) for source in given]
@@ -37,21 +38,22 @@ def find_chips(
     if len(sources) == 1 and not manifests:
         chips.paths = walker.expand(sources[0])  # One walk names nothing twice.
     else:
-        _merge(_entries(sources, manifests, walker), chips)
+        _merge(_entries(sources, manifests, walker, labels), chips)
     if labels:
-        mark_loose(chips, sources)
+        reader = Reader()
+        withhold_loose(chips, sources, lambda path: reader.salvage(path).label)
     chips.other_inputs = [*manifests, *walker.previews]
     return selection.apply(chips) if selection else chips
 
 
 def _entries(
-    sources: list[str], manifests: dict[str, None], walker: Walker
+    sources: list[str], manifests: dict[str, None], walker: Walker, labels: bool
 ) -> Iterator[tuple[str, Facts]]:
     for source in sources:
         if source not in manifests:
             yield from ((path, UNKNOWN) for path in walker.expand(source))
             continue
-        for name, facts in read_manifest(source):
+        for name, facts in read_manifest(source, labels):
             ending = extension(name)
             if ending in PICTURES or ending.isdigit():
                 yield name, facts
@@ -77,7 +79,9 @@ def _merge(entries: Iterator[tuple[str, Facts]], chips: ChipList) -> None:
             continue
         chips.skipped["repeated chips"] += 1
         for field, first, second in zip(Facts._fields, listed[row], facts, strict=True):
-            if first != second and not {first, second} & {None, NO_LABEL}:
+            if first == second or {first, second} & {None, NO_LABEL}:
+                continue
+            if field != "label" or not same_class(str(first), str(second)):
                 raise ChipError(
                     f"{printable(path)}: its {field} is listed as {first!r} and as {second!r}"
                 )

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from pyklr.chips.chip import Facts
 from pyklr.chips.mstar import T72_VARIANTS, VEHICLES
 from pyklr.chips.names import printable
+from pyklr.chips.spacing import MSTAR_SPACING
 
 _LEVEL = re.compile(
     r"(?P<depression>\d{1,2})[_ -]?DEG|SN_(?P<serial>.+)|SCENE_?(?P<scene>\d)|COL(?P<collection>\d)"
@@ -26,7 +27,7 @@ class Place(NamedTuple):
     on_disc: bool  # The label is a vehicle of the discs, not merely a folder's name.
 
 
-def locate(folder: str) -> Place:
+def place_of(folder: str) -> Place:
     """What an absolute path says. Behind a link, the real folders fill the gaps."""
     named, real = os.path.abspath(folder), os.path.realpath(folder)
     place = _parse(named)
@@ -57,6 +58,7 @@ def _parse(folder: str) -> Place:
     scene = int(levels["scene"]) if "scene" in levels and (on_disc or len(levels) > 1) else None
     # The three-target disc has one scene, and so no SCENE folders.
     facts = Facts(label, serial, None, depression, scene or (1 if on_disc else None))
+    facts = facts._replace(presumed_spacing=MSTAR_SPACING if on_disc else None)
     return Place(facts, scene, on_disc)
 
 

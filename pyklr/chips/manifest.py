@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from pyklr.chips.chip import NO_LABEL, Facts, parse_facts
+from pyklr.chips.chip import COLUMNS, Facts, parse_facts
+from pyklr.chips.labels import withhold_in_manifest
 from pyklr.chips.names import extension, printable
 from pyklr.chips.storage import cause_of, read_start, read_whole
 from pyklr.errors import ChipError
 
-_COLUMNS = ("path", *Facts._fields)
+_COLUMNS = ("path", *COLUMNS)
+_LABEL_HEADINGS = ("label", "class", "category", "classes", "categories")  # By precedence.
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
 _UNIT = re.compile(r"[\s_]*[(\[]?(degrees|deg|°)[)\]]?$")
@@ -26,11 +28,12 @@ def is_manifest(path: str) -> bool:
     return ending in ("csv", "tsv") and not os.path.isdir(path)
 
 
-def read_manifest(path: str) -> list[tuple[str, Facts]]:
+def read_manifest(path: str, labels: bool = True) -> list[tuple[str, Facts]]:
     """Each row's path, joined to the manifest's folder, and its facts."""
     try:
         lines = io.StringIO(read_whole(path).decode("utf-8-sig"), newline="")
         skip, delimiter, header = _find_header(list(islice(lines, _TITLE_LINES)))
+        header = header if labels else ["" if name == "label" else name for name in header]
         rows = list(_parse(lines, skip, delimiter, header))
     except UnicodeDecodeError as error:
         raise ChipError(
@@ -38,16 +41,8 @@ def read_manifest(path: str) -> list[tuple[str, Facts]]:
         ) from error
     except Exception as error:
         raise ChipError(f"{printable(path)}: {cause_of(error)}") from error
-    labels = {facts.label for _, facts in rows} - {None}
-    # A blank must not make a class of a folder like images/ where the manifest has labels, or
-    # may have them under a heading that is not understood.
-    has_labels = labels or set(header) - {"", *_COLUMNS}
-    folder = os.path.dirname(path)
-    for row, (name, facts) in enumerate(rows):
-        name = os.path.join(folder, name)
-        if has_labels and not facts.label and os.path.basename(os.path.dirname(name)) not in labels:
-            facts = facts._replace(label=NO_LABEL)
-        rows[row] = name, facts
+    rows = [(os.path.join(os.path.dirname(path), name), facts) for name, facts in rows]
+    withhold_in_manifest(rows, other_columns=bool(set(header) - {"", *_COLUMNS}))
     return rows
 
 
@@ -104,7 +99,8 @@ def _names(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     names = [_UNIT.sub("", cell.strip().lower()) for cell in cells]
     names = [name[:-1] if name[:-1] in _COLUMNS and name[-1] == "s" else name for name in names]
-    return ["label" if name == "class" and "label" not in names else name for name in names]
+    heading = next((name for name in _LABEL_HEADINGS if name in names), "label")
+    return ["label" if name == heading else name for name in names]
 
 
 def _tidy(name: str) -> str:

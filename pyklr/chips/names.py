@@ -25,6 +25,11 @@ def is_raw(name: str, ending: str) -> bool:
     return ending in PRODUCTS or _SCENE.fullmatch(name) is not None
 
 
+def is_named_as_chip(name: str) -> bool:
+    """Whether a file is named after an MSTAR scene, as the discs' chips are: `HB14931.JPG`."""
+    return _SCENE.match(name) is not None
+
+
 def printable(name: str) -> str:
     r"""The name with each byte that is not UTF-8 spelled out, as in `caf\xe9.png`."""
     if name.isascii():

@@ -4,34 +4,37 @@ import hashlib
 import os
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 
 from pyklr.chips.chip import ARTICULATED, Chip, Facts, parse_number
 from pyklr.chips.limits import HEADER_BYTES, SCENE_SIDE, check_shape
 from pyklr.chips.mstar import LABELS_BY_TYPE
+from pyklr.chips.spacing import Spacing, stated_spacing
 from pyklr.errors import ChipError
 
 _START = re.compile(rb"\s{0,8}\[PhoenixHeaderVer")
 _END = b"[EndofPhoenixHeader]"
 _CHIP_PIXEL, _SCENE_PIXEL = np.dtype(">f4"), np.dtype(">u2")
+_METRES = re.compile(r"m(eters?|etres?)?$", re.IGNORECASE)
 _NOT_ARTICULATED = {"", "0", "n/a", "no", "none"}
 _FIELDS = {
     key: re.compile(rb"\n%b[ \t]*=([^\n]*)" % key.encode())
     for key in (
         "Chip_MD5_CheckSum",
         "DesiredDepression",
-        "NumberOfColumns",
-        "NumberOfRows",
-        "PhoenixHeaderLength",
         "SensorCalibrationFactor",
         "TargetArticulation",
         "TargetAz",
         "TargetSerNum",
         "TargetType",
-        "native_header_length",
     )
 }
+# Scoring needs only these. They are found in one pass, and few files differ in them.
+_LAYOUT_LINES = re.compile(
+    rb"\n((?:PhoenixHeaderLength|native_header_length|NumberOf|RangePixel|CrossRangePixel)[^\n]*)"
+)
 
 
 def is_phoenix(start: bytes) -> bool:
@@ -42,17 +45,15 @@ def is_phoenix(start: bytes) -> bool:
 class Header:
     """Where a file's pixels are, checked against its size. Other fields are parsed on demand."""
 
-    __slots__ = ("_end", "_text", "columns", "length", "offset", "pixel", "rows")
+    __slots__ = ("_end", "_text", "columns", "length", "offset", "pixel", "rows", "spacing")
 
     def __init__(self, start: bytes, file_size: int) -> None:
         self._text = start
         self._end = start.find(_END, 0, HEADER_BYTES)
         if self._end < 0:
             raise ChipError("the Phoenix header has no end, so the file is truncated or damaged")
-        self.length = self._count("PhoenixHeaderLength")
-        native = self._count("native_header_length", 0)
-        self.rows, self.columns = self._count("NumberOfRows"), self._count("NumberOfColumns")
-        check_shape(self.rows, self.columns, SCENE_SIDE)
+        lines = tuple(_LAYOUT_LINES.findall(start, 0, self._end))
+        self.length, native, self.rows, self.columns, self.spacing = _layout(lines)
         self.offset = self.length + native
         self.pixel = _SCENE_PIXEL if native else _CHIP_PIXEL
         needed = self.offset + 2 * self.rows * self.columns * self.pixel.itemsize
@@ -94,6 +95,7 @@ class Header:
             self._number("TargetAz"),
             self._number("DesiredDepression"),
             1 if straight else ARTICULATED,
+            self.spacing,
         )
 
     def verify(self, data: bytes) -> None:
@@ -119,14 +121,29 @@ class Header:
             return parse_number(self._field(key), key)
         return None
 
-    def _count(self, key: str, default: int | None = None) -> int:
-        match = _FIELDS[key].search(self._text, 0, self._end)
-        digits = match[1].strip() if match else b""
-        if digits.isdigit() and len(digits) < 20:
-            return int(digits)
-        if digits or default is None:
+
+@lru_cache(1024)
+def _layout(lines: tuple[bytes, ...]) -> tuple[int, int, int, int, Spacing | None]:
+    """The lengths of the two headers, the rows, the columns and the spacing."""
+    pairs = (line.decode(errors="replace").partition("=") for line in reversed(lines))
+    fields = {key.strip(): value.strip() for key, _, value in pairs}
+
+    def count(key: str, default: str = "") -> int:
+        digits = fields.get(key) or default
+        if not (digits.isascii() and digits.isdigit() and len(digits) < 20):
             raise ChipError(f"the Phoenix header has no valid {key}, so the file is damaged")
-        return default
+        return int(digits)
+
+    def metres(key: str) -> float | None:
+        with suppress(ChipError):
+            return parse_number(_METRES.sub("", fields.get(key, "")), key)
+        return None
+
+    length, native = count("PhoenixHeaderLength"), count("native_header_length", "0")
+    rows, columns = count("NumberOfRows"), count("NumberOfColumns")
+    check_shape(rows, columns, SCENE_SIDE)
+    spacing = stated_spacing(metres("RangePixelSpacing"), metres("CrossRangePixelSpacing"))
+    return length, native, rows, columns, spacing
 
 
 def write_phoenix(path: str | os.PathLike[str], chip: Chip) -> None:
@@ -142,6 +159,8 @@ def write_phoenix(path: str | os.PathLike[str], chip: Chip) -> None:
         "TargetSerNum": chip.serial,
         "TargetAz": chip.azimuth,
         "DesiredDepression": chip.depression,
+        "RangePixelSpacing": chip.spacing and chip.spacing[0],
+        "CrossRangePixelSpacing": chip.spacing and chip.spacing[1],
         "TargetArticulation": None if chip.scene in (None, 1) else f"scene {chip.scene}",
     }
     lines = [f"{key}= {value}" for key, value in fields.items() if value is not None]

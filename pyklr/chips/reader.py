@@ -1,47 +1,43 @@
-"""From a chip's name to its pixels and its facts, whatever the format."""
+"""From a chip's name to its pixels and what its file says, whatever the format."""
 
-import os
-from functools import lru_cache
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pyklr.chips import sample
-from pyklr.chips.chip import ARTICULATED, NO_LABEL, UNKNOWN, Chip, Facts
-from pyklr.chips.convention import Convention
-from pyklr.chips.crop import centre
-from pyklr.chips.layout import Place, locate
+from pyklr.chips.chip import UNKNOWN, Facts
+from pyklr.chips.convention import STANDARD, Convention
+from pyklr.chips.crop import centre, crop_image
 from pyklr.chips.limits import HEADER_BYTES, check_shape
-from pyklr.chips.names import ARCHIVE, extension, from_printable, printable
+from pyklr.chips.names import ARCHIVE, extension
 from pyklr.chips.phoenix import Header, is_phoenix
 from pyklr.chips.pictures import decode_picture, is_picture, to_grey
+from pyklr.chips.pixels import magnitudes
 from pyklr.chips.sicd import decode_sicd, is_nitf
+from pyklr.chips.spacing import Spacing, differ
 from pyklr.chips.stacks import Stack, open_stack, split_stack
-from pyklr.chips.storage import absolute, cause_of, open_archive, read_start, read_whole
+from pyklr.chips.storage import open_archive, read_start, read_whole
+from pyklr.chips.tiff import decode_tiff, is_tiff
 from pyklr.errors import ChipError
 
-NOT_FINITE = "the chip has pixels that are not finite (NaN or infinite)"
-
-_STANDARD = Convention()
 _HEADER_SLACK = 256  # Headers on one disc differ in length by a few bytes.
 _OPEN_STACKS = 8  # A shuffled manifest hops between stacks.
 _STACK_ENDINGS = ("]", "y", "z", "Y", "Z")  # A quick test before the full one.
+_USUAL_WINDOW = 88  # What is judged of a chip that is read with no model at hand.
 
 
-def read_chip(path: str | os.PathLike[str], pixels: str = "magnitude", shadow: str = "up") -> Chip:
-    """Read one chip as magnitude with the shadow upward, with what its header and folders say.
+class _Stored(NamedTuple):
+    """A chip as its file holds it, and how that is to be read."""
 
-    `path` may lead into an archive (`discs.zip/T72/a.png`) or a stack (`chips.npy[3]`). `pixels`
-    and `shadow` describe pictures and arrays; Phoenix, SAMPLE and SICD files describe themselves.
-    """
-    name = os.fsdecode(path)
-    reader = Reader(Convention(pixels, shadow))
-    path = absolute(from_printable(name))
-    try:
-        image, own = reader.whole(path)
-    except Exception as error:
-        raise ChipError(f"{printable(name)}: {cause_of(error)}") from error
-    listed = Facts(NO_LABEL) if path.endswith("]") and split_stack(path) else UNKNOWN
-    return Chip(np.array(image, order="C"), *reader.complete(path, own, listed))
+    image: np.ndarray
+    convention: Convention
+    facts: Facts
+
+    def turned_facts(self) -> Facts:
+        if self.facts.spacing is None:
+            return self.facts
+        return self.facts._replace(spacing=self.convention.turned(self.facts.spacing))
 
 
 class Reader:
@@ -50,74 +46,92 @@ class Reader:
     Its methods raise whatever the decoders do: `cause_of` turns that into words.
     """
 
-    def __init__(self, convention: Convention = _STANDARD) -> None:
-        self._convention = convention
+    def __init__(
+        self,
+        convention: Convention = STANDARD,
+        spacing: Spacing | None = None,
+        stated: Spacing | None = None,
+    ) -> None:
+        self._convention, self._spacing, self._stated = convention, spacing, stated
+        self._differs = cache(partial(differ, wanted=spacing))
         self._reach = HEADER_BYTES
-        self._places: dict[str, Place] = {}
-        self._stacks = lru_cache(_OPEN_STACKS)(_open_with_chips)
+        self._stacks = lru_cache(_OPEN_STACKS)(open_stack)
+
+    def quick_crop(self, path: str, window: int, metadata: bool) -> tuple[np.ndarray, Facts]:
+        """As `crop`, but a Phoenix file is read no further than the window, and not checked."""
+        if path.endswith(_STACK_ENDINGS) and split_stack(path):
+            return self.crop(path, window, metadata)
+        # One read that ends where the last chip's window did usually brings all that is needed.
+        data, size = read_start(path, self._reach)
+        if not is_phoenix(data):
+            return self._cropped(self._decode(path, data, size), window)
+        header = Header(data, size)
+        check_shape(header.rows, header.columns)
+        if self._differs(header.spacing or self._stated):
+            return self.crop(path, window, metadata)
+        rows, columns = centre(header.rows, header.columns, window)
+        reach = header.reach(rows.stop)
+        self._reach = max(reach + _HEADER_SLACK, HEADER_BYTES)
+        if len(data) < reach:
+            data, _ = read_start(path, reach)
+        return header.magnitude(data, rows, columns), header.facts() if metadata else UNKNOWN
 
     def crop(self, path: str, window: int, metadata: bool) -> tuple[np.ndarray, Facts]:
-        """The central window. The caller checks that a Phoenix file's pixels are finite."""
-        if path.endswith(_STACK_ENDINGS) and (entry := split_stack(path)):
-            image, facts = self._from_stack(*entry)
-        else:
-            # One read that ends where the last chip's window did usually brings all that is needed.
-            data, size = read_start(path, self._reach)
-            if is_phoenix(data):
-                header = Header(data, size)
-                check_shape(header.rows, header.columns)
-                rows, columns = centre(header.rows, header.columns, window)
-                reach = header.reach(rows.stop)
-                self._reach = max(reach + _HEADER_SLACK, HEADER_BYTES)
-                if len(data) < reach:
-                    data, _ = read_start(path, reach)
-                pixels = header.magnitude(data, rows, columns)
-                return pixels, header.facts() if metadata else UNKNOWN
-            image, facts = self._decode(path, data, size)
-        return image[centre(image.shape[0], image.shape[1], window)], facts
+        """The central window, as magnitudes at the reader's spacing."""
+        return self._cropped(self._stored(path, metadata), window)
 
     def whole(self, path: str, verify: bool = False) -> tuple[np.ndarray, Facts]:
         """Every pixel, as float32. `verify` also compares a Phoenix file with its checksum."""
+        stored = self._stored(path, verify=verify)
+        image = stored.convention.turn(_narrowed(stored.image))
+        middle = centre(image.shape[0], image.shape[1], min(_USUAL_WINDOW, *image.shape))
+        image = magnitudes(image, stored.convention, middle, (slice(None), slice(None)))
+        return np.array(image, np.float32, order="C"), stored.turned_facts()
+
+    def facts(self, path: str) -> Facts:
+        """What the file itself says, for as little reading as its format allows."""
         if entry := split_stack(path):
-            image, facts = self._from_stack(*entry)
-            return image.astype(np.float32, copy=False), facts
+            stack, index = self._find_in_stack(*entry)
+            return stack.facts(index)
+        data, size = read_start(path, HEADER_BYTES)
+        if is_phoenix(data):
+            return Header(data, size).facts()
+        if is_picture(data):
+            return sample.facts_in_name(path)
+        return self._decode(path, data, size).turned_facts()
+
+    def salvage(self, path: str) -> Facts:
+        """As `facts`, but nothing is known of a file that cannot be read."""
+        try:
+            return self.facts(path)
+        except Exception:
+            return UNKNOWN
+
+    def _cropped(self, stored: _Stored, window: int) -> tuple[np.ndarray, Facts]:
+        image, stated = _narrowed(stored.image), stored.facts.spacing or self._stated
+        crop = crop_image(image, window, stored.convention, stated, self._spacing)
+        return crop, stored.turned_facts()
+
+    def _stored(self, path: str, metadata: bool = True, verify: bool = False) -> _Stored:
+        if entry := split_stack(path):
+            stack, index = self._find_in_stack(*entry)
+            facts = stack.facts(index) if metadata else UNKNOWN
+            return _Stored(to_grey(stack.chip(index)), self._convention, facts)
         data, size = read_start(path, HEADER_BYTES)
         if not is_phoenix(data):
-            image, facts = self._decode(path, data, size)
-            return image.astype(np.float32, copy=False), facts
+            return self._decode(path, data, size)
         header = Header(data, size)
         data = data if len(data) == size else read_whole(path)
         if verify:
             header.verify(data)
         image = header.magnitude(data, slice(0, header.rows), slice(0, header.columns))
-        return _finite(image), header.facts()
+        return _Stored(_without_gaps(image), STANDARD, header.facts())
 
-    def facts(self, path: str) -> Facts:
-        """What the file itself says, for as little reading as its format allows."""
-        if entry := split_stack(path):
-            stack, _, index = self._find_in_stack(*entry)
-            return stack.facts(index)
-        data, size = read_start(path, HEADER_BYTES)
-        if is_phoenix(data):
-            return Header(data, size).facts()
-        return sample.facts_in_name(path) if is_picture(data) else self._decode(path, data, size)[1]
-
-    def complete(self, path: str, own: Facts, listed: Facts) -> Facts:
-        """The manifest's word, else the file's own, else that of its folders."""
-        folder = os.path.dirname(path)
-        place = self._places.get(folder) or self._places.setdefault(folder, locate(folder))
-        found = own.over(place.facts)
-        scene = place.named_scene or (None if found.scene == ARTICULATED else found.scene)
-        facts = listed.over(found if scene == found.scene else found._replace(scene=scene))
-        if facts.label == NO_LABEL:
-            return facts._replace(label=own.label or (place.facts.label if place.on_disc else None))
-        return facts
-
-    def _decode(self, path: str, data: bytes, size: int) -> tuple[np.ndarray, Facts]:
+    def _decode(self, path: str, data: bytes, size: int) -> _Stored:
         """Any single file but a Phoenix one, known by its first bytes."""
         if not size:
             raise ChipError("the file is empty")
-        if not (is_picture(data) or is_nitf(data) or data.startswith(b"MATLAB")):
+        if not is_image(data):
             if extension(path) == ARCHIVE:
                 open_archive(path)  # It raises the cause, if there is one.
                 raise ChipError("this is an archive: name a chip inside it, as in a.zip/chip.png")
@@ -125,48 +139,44 @@ class Reader:
         data = data if len(data) == size else read_whole(path)
         if is_nitf(data):
             image, facts = decode_sicd(data)
-            return _standardise(image, _STANDARD), facts
+            return _Stored(image, STANDARD, facts)
         named = sample.facts_in_name(path)
-        if not is_picture(data):
+        if sample.is_mat(data):
             image, facts = sample.decode_mat(data)
-            return _standardise(image, _STANDARD), facts.over(named)
-        if named is UNKNOWN:
-            return _standardise(decode_picture(data), self._convention), UNKNOWN
-        return _finite(sample.picture_to_magnitude(decode_picture(data), path)), named
+            return _Stored(image, STANDARD, facts.over(named))
+        image, spacing = decode_tiff(data) if is_tiff(data) else (decode_picture(data), None)
+        if named is not UNKNOWN:
+            return _Stored(sample.picture_to_magnitude(image, path), STANDARD, named)
+        return _Stored(image, self._convention, Facts(spacing=spacing) if spacing else UNKNOWN)
 
-    def _from_stack(self, path: str, index: int | None) -> tuple[np.ndarray, Facts]:
-        stack, chips, index = self._find_in_stack(path, index)
-        return _standardise(to_grey(chips[index]), self._convention), stack.facts(index)
-
-    def _find_in_stack(self, path: str, index: int | None) -> tuple[Stack, np.ndarray, int]:
-        stack, chips = self._stacks(path)
+    def _find_in_stack(self, path: str, index: int | None) -> tuple[Stack, int]:
+        stack = self._stacks(path)
         if (index or 0) >= stack.count or (index is None and stack.count > 1):
             raise ChipError(
                 f"the stack holds {stack.count} chips: name one by adding [0] to "
                 f"[{stack.count - 1}] to the file's name"
             )
-        return stack, chips, index or 0
+        return stack, index or 0
 
 
-def _open_with_chips(path: str) -> tuple[Stack, np.ndarray]:
-    stack = open_stack(path)
-    return stack, stack.chips()
+def is_image(start: bytes) -> bool:
+    """Whether a file that begins with these bytes holds one chip, in any format but NumPy's."""
+    return any(test(start) for test in (is_picture, is_tiff, is_nitf, sample.is_mat, is_phoenix))
 
 
-def _standardise(image: np.ndarray, convention: Convention) -> np.ndarray:
-    image = convention.to_standard(image)
-    if image.dtype.kind in "bu":
+def checked(crop: np.ndarray) -> np.ndarray:
+    """A quick crop with negative or odd pixels, once it has passed the check."""
+    return crop_image(_without_gaps(crop), len(crop), STANDARD, None, None)
+
+
+def _without_gaps(image: np.ndarray) -> np.ndarray:
+    """The Phoenix format has no missing pixels, so NaN there is damage, as infinity is."""
+    return np.where(np.isnan(image), np.float32("inf"), image)
+
+
+def _narrowed(image: np.ndarray) -> np.ndarray:
+    """Crops of files are float32, so a value beyond that must show as infinite when checked."""
+    if image.dtype.kind not in "fc":
         return image
-    image = _finite(image)
-    # A few may come from resampling. A chip full of them would be scored as nonsense.
-    if image.min() < 0 and np.count_nonzero(image < 0) > 0.75 * image.size:
-        raise ChipError("most pixels are negative: if they are decibels, set pixels to decibel")
-    return image
-
-
-def _finite(image: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
-        image = image.astype(np.float32, copy=False)
-    if not np.isfinite(image).all():
-        raise ChipError(NOT_FINITE)
-    return image
+        return image.astype(np.float32 if image.dtype.kind == "f" else np.complex64, copy=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from pyklr.chips.chip import UNKNOWN, Facts
 from pyklr.chips.limits import check_shape
+from pyklr.chips.spacing import MSTAR_SPACING, stated_spacing
 from pyklr.errors import ChipError
 
 _NAME = re.compile(
@@ -17,11 +18,15 @@ _NAME = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _SCALE = re.compile(r"(?<![a-z])(decibel|qpm)(?![a-z])")
-_VARIABLES = ("complex_img", "azimuth", "elevation", "target_name")
+_NUMBERS = ("azimuth", "elevation", "range_pixel_spacing", "xrange_pixel_spacing")
+_VARIABLES = ("complex_img", "target_name", *_NUMBERS)
 _COPY = re.compile(r"(mat_files|png_images[/\\](?:qpm|decibel))(?=[/\\])", re.IGNORECASE)
 # Decibels between the quartiles of the ground, whatever its brightness: the median over 343 raw
 # MSTAR chips. Pure single-look speckle would give 6.83.
 _SPECKLE_SPREAD = 7.36
+# The ground's dark tail over its bright one. On the same chips it is 0.8 to 1.1 as quarter-power,
+# and 1.6 to 2.1 in decibels.
+_DECIBEL_TAIL = 1.25
 _WIDEST_RANGE = 160.0  # Decibels from black to white, for a picture with no speckle to go by.
 
 
@@ -31,7 +36,8 @@ def facts_in_name(path: str) -> Facts:
     if not match:
         return UNKNOWN
     target, elevation, degrees, hundredths, serial = match.groups()
-    return Facts(_label(target), serial.upper(), float(f"{degrees}.{hundredths}"), float(elevation))
+    angles = float(f"{degrees}.{hundredths}"), float(elevation)
+    return Facts(_label(target), serial.upper(), *angles, presumed_spacing=MSTAR_SPACING)
 
 
 def lesser_copies(paths: list[str]) -> set[str]:
@@ -43,6 +49,11 @@ def lesser_copies(paths: list[str]) -> set[str]:
             kind = match[1].lower()
             copies[chip].append((kind != "mat_files", kind.endswith("decibel"), path))
     return {path for found in copies.values() for *_, path in sorted(found)[1:]}
+
+
+def is_mat(start: bytes) -> bool:
+    """Whether a file that begins with these bytes is MATLAB's."""
+    return start.startswith(b"MATLAB")
 
 
 def decode_mat(data: bytes) -> tuple[np.ndarray, Facts]:
@@ -58,29 +69,32 @@ def decode_mat(data: bytes) -> tuple[np.ndarray, Facts]:
     wanted = [name for name, shape in shapes.items() if name == "complex_img" or max(shape) == 1]
     found = loadmat(BytesIO(data), variable_names=wanted)
     single = {name: found[name].item() for name in wanted if found[name].size == 1}
-    azimuth, elevation = (float(single.get(name, np.nan)) for name in ("azimuth", "elevation"))
+    azimuth, elevation, rows, columns = (float(single.get(name, np.nan)) for name in _NUMBERS)
     return found["complex_img"].T, Facts(
         label=_label(str(single.get("target_name", ""))) or None,
         azimuth=azimuth if np.isfinite(azimuth) else None,
         # Whole degrees, as in the files' names and MSTAR's headers.
         depression=float(round(elevation)) if np.isfinite(elevation) else None,
+        spacing=stated_spacing(rows, columns),
     )
 
 
 def picture_to_magnitude(grey: np.ndarray, path: str) -> np.ndarray:
-    """Magnitude, up to a gain, in MSTAR's orientation. The folders say how it was scaled."""
-    scales = _SCALE.findall("/".join(PurePath(path).parts[-5:-1]).lower())
-    if not scales:
-        raise ChipError(
-            "a SAMPLE picture must lie under a folder named decibel or qpm, which tells its scale"
-        )
+    """Magnitude, up to a gain, in MSTAR's orientation.
+
+    The qpm and decibel pictures of a chip have one name. Their folder tells them apart, and where
+    they were moved, the speckle of the ground beside the target does.
+    """
     levels = grey.T.astype(np.float32)
-    levels /= levels.max() or 1
-    if scales[-1] == "qpm":  # Quarter-power magnitude: the fourth root of the power.
-        return levels**2
-    # The files do not record their range in decibels, but the ground beside the target shows it.
+    levels /= np.nanmax(levels) or 1
     side = max(levels.shape[1] // 4, 1)
-    low, high = np.percentile([levels[:, :side], levels[:, -side:]], [25, 75])
+    ground = [levels[:, :side], levels[:, -side:]]
+    darkest, low, middle, high, brightest = np.nanpercentile(ground, [2, 25, 50, 75, 98])
+    scales = _SCALE.findall("/".join(PurePath(path).parts[-5:-1]).lower())
+    long_dark_tail = middle - darkest > _DECIBEL_TAIL * (brightest - middle)
+    if not (scales[-1] == "decibel" if scales else long_dark_tail):
+        return levels**2  # Quarter-power magnitude is the fourth root of the power.
+    # The files do not record their range in decibels, but the ground shows it.
     decibels = float(_SPECKLE_SPREAD / max(high - low, _SPECKLE_SPREAD / _WIDEST_RANGE))
     return 10 ** ((levels - 1) * (decibels / 20))
 

@@ -12,6 +12,7 @@ from pyklr.chips.chip import Chip
 
 _SHARED_CENTRES, _OWN_CENTRES = 8, 14
 _GROUND, _SHADOW, _HULL = 0.04, 0.01, 0.09  # Speckle amplitudes, about those of MSTAR.
+_SPACING = (0.2, 0.2)
 _RESOLUTION = 1.1  # The standard deviation of a point's image, in pixels.
 
 
@@ -38,7 +39,8 @@ def simulate_chips(
         for step in range(n_per_class):
             azimuth = round(360 * (step + rng.random()) / n_per_class, 4) % 360
             image = _render(vehicle, np.radians(azimuth), np.radians(depression), size, rng)
-            chips.append(Chip(image, f"SIM{number}", f"S{number}", azimuth, float(depression), 1))
+            angles = azimuth, float(depression)
+            chips.append(Chip(image, f"SIM{number}", f"S{number}", *angles, 1, _SPACING))
     return chips
 
 

@@ -5,16 +5,16 @@ import re
 import struct
 import zipfile
 from collections.abc import Callable
-from functools import partial
 from io import BytesIO
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
 
-from pyklr.chips.chip import NO_LABEL, UNKNOWN, Facts, parse_facts
+from pyklr.chips.chip import COLUMNS, NO_LABEL, UNKNOWN, Facts, parse_facts
 from pyklr.chips.limits import FILE_BYTES, UNPACKED_STACK_BYTES, check_bytes, check_shape
-from pyklr.chips.storage import KeptOpen, read_start, read_whole, split_archive
+from pyklr.chips.storage import KeptOpen, cause_of, read_start, read_whole, split_archive
+from pyklr.chips.stored_array import ArrayHeader, StoredArray
 from pyklr.errors import ChipError
 
 _NAME = re.compile(r"(.*\.np[yz])(?:\[(\d{1,18})\])?", re.IGNORECASE | re.DOTALL)
@@ -28,24 +28,12 @@ def split_stack(path: str) -> tuple[str, int | None] | None:
     return match and (match[1], int(match[2]) if match[2] else None)
 
 
-class _Array(NamedTuple):
-    """An array's header, and the length of that header."""
-
-    shape: tuple[int, ...]
-    fortran: bool
-    dtype: np.dtype
-    offset: int
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
-
 class Stack:
     """The chips of a `.npy` or `.npz` file, and the columns of facts beside them."""
 
     def __init__(self, path: str) -> None:
         self._columns: dict[str, np.ndarray] = {}
+        self._column_fault: str | None = None
         self._path = None if split_archive(path)[1] else path
         if self._path and read_start(path, 1)[1]:
             with open(path, "rb") as stream:
@@ -53,15 +41,17 @@ class Stack:
         else:
             self._open(BytesIO(read_whole(path, UNPACKED_STACK_BYTES)))
 
-    def chips(self) -> np.ndarray:
-        """Axes: chip, row, column, channel. Pages of a mapped file are freed with the result."""
-        return self._load().reshape(self._shape)
+    def chip(self, index: int) -> np.ndarray:
+        """Axes: row, column, channel."""
+        return self._read(index).reshape(self._shape[1:])
 
     def facts(self, index: int) -> Facts:
-        """What the file says about one chip."""
+        """What the file says about one chip. Only those who ask hear of a fault in its columns."""
+        if self._column_fault:
+            raise ChipError(self._column_fault)
         if not self._columns:
             return UNKNOWN
-        columns = [self._columns.get(field) for field in Facts._fields]
+        columns = [self._columns.get(field) for field in COLUMNS]
         facts = parse_facts(*("" if column is None else _text(column[index]) for column in columns))
         return facts._replace(label=facts.label or NO_LABEL) if "label" in self._columns else facts
 
@@ -69,9 +59,9 @@ class Stack:
         magic, size = stream.read(6), stream.seek(0, 2)
         stream.seek(0)
         if magic == npy.MAGIC_PREFIX:
-            array = _read_header(stream)
+            array = ArrayHeader.read(stream)
             self._take_shape(array)
-            self._load = self._loader(stream, array, size, 0)
+            self._read = self._reader(stream, array, size, 0)
         elif magic.startswith(b"PK"):
             with zipfile.ZipFile(stream) as archive:
                 self._open_npz(archive, stream)
@@ -87,7 +77,7 @@ class Stack:
         arrays = {}
         for key, info in members.items():
             with archive.open(info) as member:
-                arrays[key] = _read_header(member)
+                arrays[key] = ArrayHeader.read(member)
         key = _chips_key(arrays)
         self._take_shape(arrays[key])
         info, start = members[key], None
@@ -95,15 +85,18 @@ class Stack:
             stream.seek(info.header_offset + 26)  # The lengths of the name and the extra field.
             start = info.header_offset + 30 + sum(struct.unpack("<HH", stream.read(4)))
         with archive.open(info) as member:
-            self._load = self._loader(member, arrays[key], info.file_size, start)
+            self._read = self._reader(member, arrays[key], info.file_size, start, info.CRC)
 
-        for field in Facts._fields:
+        for field in COLUMNS:
             keys = _LABEL_KEYS if field == "label" else (f"{field}s", field)
             if found := next((name for name in keys if name in arrays and name != key), None):
-                with archive.open(members[found]) as member:
-                    self._columns[field] = self._read_column(member, arrays[found], found)
+                try:
+                    with archive.open(members[found]) as member:
+                        self._columns[field] = self._read_column(member, arrays[found], found)
+                except Exception as error:
+                    self._column_fault = cause_of(error)
 
-    def _take_shape(self, array: _Array) -> None:
+    def _take_shape(self, array: ArrayHeader) -> None:
         shape = array.shape
         if array.dtype.kind not in "buifc":
             raise ChipError(f"the array must hold numbers, not values of type {array.dtype}")
@@ -122,24 +115,25 @@ class Stack:
         check_shape(shape[1], shape[2])
         self._shape, self.count = shape, shape[0]
 
-    def _loader(
-        self, stream: IO[bytes], array: _Array, size: int, start: int | None
-    ) -> Callable[[], np.ndarray]:
-        """Map an array that lies uncompressed at `start` of a file on disk; read any other."""
+    def _reader(
+        self,
+        stream: IO[bytes],
+        array: ArrayHeader,
+        size: int,
+        start: int | None,
+        crc: int | None = None,
+    ) -> Callable[[int], np.ndarray]:
+        """A stack that lies uncompressed at `start` of a file stays on disk; any other is read."""
         needed = array.offset + array.nbytes
         if size < needed:
             raise ChipError(f"the file is truncated: its array has {size:,} of {needed:,} bytes")
         if self._path and start is not None and not self.single:
-            order = "F" if array.fortran else "C"
-            offset = start + array.offset
-            mapped = partial(np.memmap, self._path, array.dtype, "r", offset, array.shape, order)
-            return lambda: np.asarray(mapped())
+            return StoredArray(self._path, array, range(start, start + size), crc).entry
         check_bytes(array.nbytes, UNPACKED_STACK_BYTES, "the compressed stack")
         stream.seek(0)
-        pixels = npy.read_array(stream)
-        return lambda: pixels
+        return npy.read_array(stream).reshape(self._shape).__getitem__
 
-    def _read_column(self, stream: IO[bytes], array: _Array, key: str) -> np.ndarray:
+    def _read_column(self, stream: IO[bytes], array: ArrayHeader, key: str) -> np.ndarray:
         if array.dtype.hasobject:
             raise ChipError(f"{key!r} holds pickled objects: save it with .astype(str)")
         if math.prod(array.shape) != self.count and array.shape != ():
@@ -151,13 +145,7 @@ class Stack:
 open_stack = KeptOpen(Stack, 2)
 
 
-def _read_header(stream: IO[bytes]) -> _Array:
-    old = npy.read_magic(stream) == (1, 0)
-    header = npy.read_array_header_1_0(stream) if old else npy.read_array_header_2_0(stream)
-    return _Array(*header, stream.tell())
-
-
-def _chips_key(arrays: dict[str, _Array]) -> str:
+def _chips_key(arrays: dict[str, ArrayHeader]) -> str:
     for candidates in (
         [key for key in _CHIP_KEYS if key in arrays and len(arrays[key].shape) > 1][:1],
         [key for key, array in arrays.items() if len(array.shape) > 2],

@@ -6,6 +6,7 @@ import re
 import threading
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Generic, TypeVar
 
@@ -16,6 +17,7 @@ Opened = TypeVar("Opened")
 
 # Without O_NONBLOCK, opening a pipe would wait for a writer for ever.
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_UTF8_FLAG = 0x800
 _ARCHIVE_END = re.compile(r"\.zip(?=[/\\])", re.IGNORECASE)
 
 
@@ -56,6 +58,11 @@ def split_archive(path: str) -> tuple[str, str]:
     return path, ""
 
 
+def stamp_of(status: os.stat_result) -> tuple[int, ...]:
+    """Numbers that change when a file is written or replaced, even by one of the same date."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def cause_of(error: Exception) -> str:
     """Why a file could not be read. Decoders raise every kind of error for damaged input."""
     if isinstance(error, PyklrError):
@@ -80,8 +87,7 @@ class KeptOpen(Generic[Opened]):
 
     def __call__(self, path: str) -> Opened:
         path = absolute(path)
-        status = os.stat(split_archive(path)[0])
-        stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        stamp = stamp_of(os.stat(split_archive(path)[0]))
         with self._lock:
             return self._open(path, stamp)
 
@@ -102,7 +108,7 @@ class Archive:
         self._lock = threading.Lock()
         self.members: dict[str, zipfile.ZipInfo] = {}
         for info in self._zip.infolist():
-            parts = info.filename.replace("\\", "/").split("/")
+            parts = _member_name(info).replace("\\", "/").split("/")
             if parts[-1]:
                 name = "/".join(part for part in parts if part not in ("", "."))
                 if self.members.setdefault(name, info).CRC != info.CRC:
@@ -121,6 +127,14 @@ class Archive:
                 return stream.read(info.file_size + 1)
         except NotImplementedError as error:
             raise ChipError("the archive's compression is unsupported: unpack it first") from error
+
+
+def _member_name(info: zipfile.ZipInfo) -> str:
+    """Many programs write UTF-8 without its flag, and zipfile then takes it for code page 437."""
+    if not info.filename.isascii() and not info.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            return info.filename.encode("cp437").decode()
+    return info.filename
 
 
 open_archive = KeptOpen(Archive, 32)

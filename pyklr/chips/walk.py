@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pyklr.chips.chip_list import Skipped
+from pyklr.chips.discs import accompanying_pictures
 from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
 from pyklr.chips.phoenix import is_phoenix
 from pyklr.chips.sample import lesser_copies
@@ -23,17 +24,21 @@ class Walker:
     def __init__(self) -> None:
         self.skipped = Skipped()
         self.previews: list[str] = []
+        # What the current walk has seen, by the folder's path with its closing separator.
+        self._pictures: dict[str, list[str]] = {}
+        self._raw_folders: set[str] = set()
+        self._page_folders: set[str] = set()
 
     def expand(self, path: str) -> list[str]:
         """The chips that a path stands for. A file that the user names is never a stray."""
         ending = extension(path)
         if os.path.isdir(path):
-            return self._without_copies(list(self._folder(path)))
+            return self._without_extras(list(self._folder(path)), path)
         if ending in STACKS:
             return _stack(path)
         archive, inner = split_archive(path)
         if archive != path or ending == ARCHIVE:
-            return self._without_copies(self._archive(archive, inner.strip("/"), path))
+            return self._without_extras(self._archive(archive, inner.strip("/"), path), path)
         return [path]
 
     def _folder(self, top: str) -> Iterator[str]:
@@ -115,8 +120,14 @@ class Walker:
                 raw.append(name)
             else:
                 self.skipped["stray files"] += 1
+                if ending in ("htm", "html"):
+                    self._page_folders.add(prefix)
                 continue
             chips.append(prefix + name)
+        if pictures:
+            self._pictures[prefix] = pictures
+        if raw:
+            self._raw_folders.add(prefix)
         if not (raw and pictures):
             return chips
         # HB14931.000 has the preview HB14931.JPG, or HB14931.000.jpeg.
@@ -124,15 +135,19 @@ class Walker:
         previews = {prefix + name for name in pictures if name.rpartition(".")[0].lower() in stems}
         return self._without(chips, previews)
 
-    def _without_copies(self, chips: list[str]) -> list[str]:
-        return self._without(chips, lesser_copies(chips))
+    def _without_extras(self, chips: list[str], top: str) -> list[str]:
+        chips = self._without(chips, lesser_copies(chips))
+        extras = accompanying_pictures(top, self._pictures, self._raw_folders, self._page_folders)
+        for found in (self._pictures, self._raw_folders, self._page_folders):
+            found.clear()
+        return self._without(chips, extras, "pictures of a disc's web pages")
 
-    def _without(self, chips: list[str], previews: set[str]) -> list[str]:
-        if not previews:
-            return chips
-        self.skipped["previews"] += len(previews)
-        self.previews += sorted(previews)
-        return [chip for chip in chips if chip not in previews]
+    def _without(self, chips: list[str], others: set[str], reason: str = "previews") -> list[str]:
+        kept = [chip for chip in chips if chip not in others] if others else chips
+        if len(kept) < len(chips):
+            self.skipped[reason] += len(chips) - len(kept)
+            self.previews += sorted(others)
+        return kept
 
 
 def _is_hidden(name: str) -> bool:

@@ -1,5 +1,6 @@
 """KLR as a scikit-learn classifier."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pyklr import backends
 from pyklr.classifier import kernels
 from pyklr.classifier.atoms import learn_atoms
+from pyklr.classifier.auto_rule import working_rule
 from pyklr.classifier.base import ResidualClassifier
 from pyklr.classifier.calibration import fit_temperature
 from pyklr.classifier.dictionary import Dictionary
@@ -41,7 +43,7 @@ class KLRClassifier(ResidualClassifier):
     gamma : a positive number, "scale" or "auto", as in scikit-learn's `SVC`
     lam : the regularizer λ of Eq. 12
     rule : "gram" (Eq. 13), "feature" (the residual in feature space), "ridge" (the largest sum
-        of coefficients), or "auto": "gram" for an exact fit and "ridge" with atoms
+        of coefficients), or "auto": "ridge" with atoms or where "gram" cannot work, else "gram"
     backend : "native", "numba", "numpy" (the reference), or "auto": the first that is there
     n_jobs : threads; -1 is every usable core
     degree, coef0 : settings of the polynomial and sigmoid kernels
@@ -116,8 +118,19 @@ class KLRClassifier(ResidualClassifier):
             dictionary = learn_atoms(
                 kernel, lam, X, labels, self.n_atoms, held_out, random, self.backend, self.n_jobs
             )
-        model = Model(dictionary, rule, self.backend, self.n_jobs).prepare(self.n_jobs)
-        return self._adopt(model, classes)
+        model = self._with_working_rule(Model(dictionary, rule, self.backend, self.n_jobs))
+        if model.rule != rule and (kernel, lam) != (
+            again := self._settings(X, labels, model.rule, families)
+        ):
+            # Tuning chose its settings for the other rule.
+            dictionary = replace(dictionary, kernel=again[0], lam=again[1])
+            model = Model(dictionary, model.rule, self.backend, self.n_jobs)
+        return self._adopt(model.prepare(self.n_jobs), classes)
+
+    def _with_working_rule(self, model: Model) -> Model:
+        if self.rule == "auto" and model.dictionary.weights is None:
+            model.rule = working_rule(model)
+        return model
 
     def _settings(
         self, X: np.ndarray, labels: np.ndarray, rule: str, families: np.ndarray | None
@@ -142,7 +155,8 @@ class KLRClassifier(ResidualClassifier):
         known = unique_labels(self.classes_, y)
         known = known.astype(np.result_type(self.classes_, y))
         labels, renumbered = np.searchsorted(known, y), np.searchsorted(known, self.classes_)
-        return self._adopt(self.model_.extended(X, labels, renumbered, self.n_jobs), known)
+        grown = self.model_.extended(X, labels, renumbered, self.n_jobs)
+        return self._adopt(self._with_working_rule(grown), known)
 
     @property
     def backend_(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyklr import backends
+from pyklr import backends, reference
 from pyklr.classifier.block import FastBlock
 from pyklr.classifier.dictionary import Dictionary
 from pyklr.classifier.fast import FastSolver
@@ -144,6 +144,11 @@ class Model:
         outputs = [np.empty((len(X), len(self.dictionary.counts)))]
         return self._run(X, needs, lambda block, _: [self._scores(block)], outputs, n_jobs)[0]
 
+    def gains(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """How much of each sample each class explains, up to a factor for each sample."""
+        outputs = [np.empty((len(X), len(self.dictionary.counts)))]
+        return self._run(X, {GAINS}, lambda block, _: [block.gains()], outputs, n_jobs)[0]
+
     def residuals(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         def answer(block: Block, diagonal: np.ndarray) -> list[np.ndarray]:
             return [block.residuals() * block.scale[:, None] ** 2]
@@ -169,7 +174,7 @@ class Model:
         n_jobs: int | None,
         neighbours: int = 0,
     ) -> np.ndarray:
-        """The "novelty", "nmr" or "scores" of dictionary rows, each left out with its family.
+        """The "novelty", "nmr", "scores", "labels" or "gains" of rows, each without its family.
 
         α is exactly a refit's. Residuals also cover the family's own few entries of k.
         """
@@ -182,15 +187,33 @@ class Model:
         def work(part: slice) -> np.ndarray:
             held = LeftOut.of(dictionary, rows[part], families, neighbours)
             block = solver.block(held.completed(inverse), held.scale, needs)
-            if what != "novelty":
-                return block.nmr() if what == "nmr" else self._scores(block)
+            if what == "scores":
+                return self._scores(block)
+            if what in ("nmr", "gains"):
+                return block.nmr() if what == "nmr" else block.gains()
             diagonal = dictionary.kernel.diagonal(dictionary.samples[rows[part]])
-            return _novelty(block, self._labels(block, diagonal), diagonal)
+            labels = self._labels(block, diagonal)
+            return labels if what == "labels" else _novelty(block, labels, diagonal)
 
         parts = split(
             len(rows), max(BLOCK_BYTES // (8 * len(dictionary)), _FEWEST_ROWS), n_jobs, 64
         )
         return np.concatenate(thread_map(work, parts, n_jobs) or [np.empty(0)])
+
+    def without_class(self, what: str, X: np.ndarray, absent: int) -> np.ndarray:
+        """The "novelty" or "nmr" that X would have if a whole class were left out."""
+        solver, dictionary = self.solver, self.dictionary
+        group = dictionary.groups[absent]
+        with blas_threads(1):
+            k, scale = reference.kernel_vectors(dictionary, X)
+            k[:, group], strip = 0, solver.inverse[group]
+            k[:, group] = -np.linalg.solve(strip[:, group], strip @ k.T).T
+            block = solver.block(k, scale, frozenset({LABELS, NOVELTY}))
+            if what == "nmr":
+                return block.nmr()
+            scores = self._scores(block)
+            scores[:, absent] = -np.inf
+            return _novelty(block, scores.argmax(axis=1), dictionary.kernel.diagonal(X))
 
     def _labels(self, block: Block, diagonal: np.ndarray) -> np.ndarray:
         if self.rule == "gram":

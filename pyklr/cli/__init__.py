@@ -15,7 +15,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from pyklr import __version__
-from pyklr.cli.console import say
+from pyklr.cli.console import say, visible
 from pyklr.errors import PyklrError
 
 COMMANDS = {
@@ -37,7 +37,7 @@ class UsageError(PyklrError):
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"{self.prog}: {visible(message)} (see {self.prog} --help)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,22 +1,32 @@
-"""Messages, progress bars and plain tables."""
+"""Messages, progress bars and plain tables. Names and labels reach the screen only as text."""
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
+
+from pyklr.errors import kind_of
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-_STACK_INDEX = re.compile(r"\[\d+\](?=: )")
+# Control characters, and those that reorder a line.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_SHOWN_OF_A_KIND = 5
+_MOST_KINDS = 20
+
+
+def visible(text: object) -> str:
+    r"""The text with whatever a terminal would obey spelt out, as in `\x1b[2J`."""
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], str(text))
 
 
 def say(message: str) -> None:
-    """Print a message on standard error, clear of any progress bar."""
+    """Print one line on standard error, clear of any progress bar."""
     from tqdm import tqdm
 
-    tqdm.write(message, file=sys.stderr)
+    tqdm.write(visible(message), file=sys.stderr)
 
 
 def progress(action: str, total: int, done: int = 0, hidden: bool = False) -> "tqdm":
@@ -30,7 +40,7 @@ def progress(action: str, total: int, done: int = 0, hidden: bool = False) -> "t
 
 def print_table(rows: Iterable[Sequence[object]], numbers: int = 0) -> None:
     """Print aligned columns, of which the last `numbers` align right."""
-    cells = [[str(cell) for cell in row] for row in rows]
+    cells = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligns = "<" * (len(widths) - numbers) + ">" * numbers
     for row in cells:
@@ -44,9 +54,38 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{plural}"
 
 
+class ErrorLog:
+    """Says the first few errors of each kind as they come, and on leaving, how many more came."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._causes: dict[str, str] = {}
+        self._unsaid = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def add(self, errors: Iterable[str | None]) -> None:
+        for error in filter(None, errors):
+            cause = error.partition(": ")[2]
+            kind = kind_of(cause)
+            if kind not in self._causes and len(self._causes) == _MOST_KINDS:
+                self._unsaid += 1
+                continue
+            self._causes.setdefault(kind, cause)
+            self._counts[kind] += 1
+            if self._counts[kind] <= _SHOWN_OF_A_KIND:
+                say(f"pyklr: {error}")
+
+    def __exit__(self, *_: object) -> None:
+        for kind, total in self._counts.items():
+            if (more := total - _SHOWN_OF_A_KIND) > 0:
+                say(f"pyklr: and {count(more, 'more chip')} like this: {self._causes[kind]}")
+        if self._unsaid:
+            say(f"pyklr: and {count(self._unsaid, 'more chip')} with other faults")
+
+
 def say_errors(errors: Iterable[str | None]) -> None:
-    """Give each chip that failed its line. Chips of one stack share one for a common cause."""
-    for _, alike in groupby(filter(None, errors), lambda error: _STACK_INDEX.sub("", error, 1)):
-        first, *others = alike
-        more = f" (and {len(others):,} more of this stack)" if others else ""
-        say(f"pyklr: {first}{more}")
+    """Say these errors, with like ones grouped."""
+    with ErrorLog() as log:
+        log.add(errors)

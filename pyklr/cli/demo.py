@@ -52,7 +52,7 @@ def _demonstrate(folder: Path, args: argparse.Namespace) -> None:
     model = Recognizer()
     model.classifier = model.default_classifier(backend=args.backend, n_jobs=args.jobs)
     train = read_batch(find_chips(folder / "train"), model.window)
-    model.fit_batches([(train.crops, train.labels)])
+    model.fit_batches([(train.crops, train.labels)], train.spacings[0])
     model.save(folder / "model.klr")
 
     say("Scoring...")

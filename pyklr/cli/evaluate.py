@@ -7,7 +7,8 @@ from itertools import chain
 
 from pyklr.cli import options
 from pyklr.cli.console import print_table, progress, say, say_errors
-from pyklr.cli.outputs import check_writable, protect_inputs
+from pyklr.cli.file_kinds import PAGE
+from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
 from pyklr.errors import ChipError
 from pyklr.reports import wording
 from pyklr.scoring.evaluation import evaluate
@@ -26,6 +27,8 @@ def run(args: argparse.Namespace) -> int:
     model = options.load_model(args.model, args)
     chips = options.list_chips(args.data, options.selection(args))
     protect_inputs(reports, chain([args.model], args.data, chips.files()))
+    for report in reports:
+        protect_other_kinds(report, PAGE)
     convention = options.convention(args, model.convention)
     with progress("Evaluating", len(chips)) as bar:
         evaluation = evaluate(model, chips, convention, args.jobs, bar.update)

@@ -5,8 +5,9 @@ import os
 
 from pyklr.chips import read_batch
 from pyklr.cli import UsageError, options
-from pyklr.cli.console import print_table, say
-from pyklr.cli.outputs import check_writable, protect_inputs
+from pyklr.cli.console import print_table, say, visible
+from pyklr.cli.file_kinds import EXPLANATION
+from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
 from pyklr.errors import ChipError
 
 _KINDS = ("png", "svg", "pdf")
@@ -50,11 +51,13 @@ def run(args: argparse.Namespace) -> int:
     model = options.load_model(args.model, args)
     chips = options.list_chips([args.chip], labels=False)
     protect_inputs([args.output], [args.model, *chips.files()])
+    protect_other_kinds(args.output, EXPLANATION)
     index = args.index or 0
     if index >= len(chips) or (args.index is None and len(chips) > 1):
         raise UsageError(f"choose a chip of {args.chip} with --index, from 0 to {len(chips) - 1}")
     convention = options.convention(args, model.convention)
-    batch = read_batch(chips[index : index + 1], model.window, convention, metadata=False)
+    chip = chips[index : index + 1]
+    batch = read_batch(chip, model.window, convention, metadata=False, spacing=model.spacing_)
     if batch.errors[0]:
         raise ChipError(batch.errors[0])
     explanation = model.explain_crop(batch.crops[0], args.count)
@@ -62,7 +65,8 @@ def run(args: argparse.Namespace) -> int:
     say(f"Wrote {args.output}.")
 
     verdict = "accepted" if explanation.accepted else "rejected"
-    print(f"{batch.names[0]}: {explanation.label}, {verdict}, novelty {explanation.novelty:.4f}\n")
+    named = visible(f"{batch.names[0]}: {explanation.label}")
+    print(f"{named}, {verdict}, novelty {explanation.novelty:.4f}\n")
     ranked = sorted(zip(explanation.residuals, explanation.classes, strict=True))
     print_table([("Class", "Residual"), *((name, f"{value:.4g}") for value, name in ranked)], 1)
     return 0

@@ -3,7 +3,8 @@
 import argparse
 
 from pyklr.cli.console import say
-from pyklr.cli.outputs import check_writable, protect_inputs
+from pyklr.cli.file_kinds import ONNX
+from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +18,7 @@ def run(args: argparse.Namespace) -> int:
 
     protect_inputs([args.output], [args.model])
     check_writable(args.output)
+    protect_other_kinds(args.output, ONNX)
     export_onnx(Recognizer.load(args.model), args.output)
     say(f"Wrote {args.output}.")
     return 0

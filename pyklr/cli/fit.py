@@ -4,22 +4,22 @@ Nothing is written if any chip is unreadable or unlabelled, unless --skip-bad is
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pyklr import backends
 from pyklr.chips import Convention
-from pyklr.cli import UsageError, options
-from pyklr.cli.class_folders import check_class_folders
+from pyklr.chips.spacing import training_spacing
+from pyklr.cli import UsageError, fit_report, options
 from pyklr.cli.console import count, say
-from pyklr.cli.outputs import check_writable, protect_data, protect_inputs
-from pyklr.cli.training import Crops, joined, require_known
+from pyklr.cli.file_kinds import MODEL
+from pyklr.cli.fit_input import ChipSet, Reading
+from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import NAMES, make_recipe
-from pyklr.reports.wording import listing
 
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
@@ -29,7 +29,7 @@ _CONTRADICTIONS = (
     ("update", _FIXED_BY_A_MODEL, "the model's own settings stay"),
     ("tune", ("gamma", "lam"), "tuning chooses both γ and λ"),
     ("tune", ("atoms",), "tuning needs an exact fit"),
-    ("tau", ("keep", "calibrate"), "τ is the threshold itself"),
+    ("tau", ("keep", "calibrate", "unknown"), "τ is the threshold itself"),
 )
 
 
@@ -54,15 +54,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="M",
         help="learn M atoms and stream the files, for large sets",
     )
+    add(
+        "--spacing",
+        type=options.spacing,
+        metavar="METRES",
+        help="of a pixel, for chips that state none; the model records it (default: as they state)",
+    )
 
     add = parser.add_argument_group("rejection").add_argument
     share = options.checked(float, "above 0 and at most 1", lambda value: 0 < value <= 1)
-    add("--keep", type=share, metavar="SHARE", help="known chips to accept (default: 0.99)")
+    add(
+        "--keep",
+        type=share,
+        metavar="SHARE",
+        help="known chips to accept (default: up to 0.99, while other targets are refused)",
+    )
     add(
         "--calibrate",
         action="append",
         metavar="DATA",
         help="set the threshold on these chips of known classes, which are not trained on",
+    )
+    add(
+        "--unknown",
+        action="append",
+        metavar="DATA",
+        help="confusers or clutter that the threshold should refuse",
     )
     add("--reject", choices=("novelty", "nmr"), help="the score to judge (default: novelty)")
     add("--tau", type=share, metavar="T", help="with --reject nmr, accept where NMR ≤ T")
@@ -77,50 +94,72 @@ def run(args: argparse.Namespace) -> int:
     check_writable(args.output)
     backends.resolve(args.backend)
     model = _new_model(args) if args.update is None else options.load_model(args.update, args)
-    convention = options.convention(args, model.convention)
+    reading = Reading(
+        model.window, options.convention(args, model.convention), args.jobs, args.skip_bad
+    )
+    training = ChipSet(args.data, reading, options.selection(args)) if args.data else None
+    known, unknown = (data and ChipSet(data, reading) for data in (args.calibrate, args.unknown))
+    sets = [chips for chips in (training, known, unknown) if chips]
+    protect_inputs([args.output], chain.from_iterable(each.chips.files() for each in sets))
+    protect_other_kinds(args.output, MODEL)
 
-    training = calibration = None
-    if args.data:
-        chips = options.list_chips(args.data, options.selection(args))
-        check_class_folders(chips, args.data, new_model=args.update is None)
-        training = Crops(chips, model.window, convention, args.jobs, args.skip_bad)
-    if args.calibrate:
-        chips = options.list_chips(args.calibrate)
-        calibration = Crops(
-            chips, model.window, convention, args.jobs, args.skip_bad, labelled=False
-        )
-    sources = [crops for crops in (training, calibration) if crops is not None]
-    protect_inputs([args.output], chain.from_iterable(crops.chips.files() for crops in sources))
-    protect_data(args.output)
-
-    # Calibration chips are read and checked before the fit, so that a fault costs no hours.
-    held_out = joined(calibration) if calibration else None
-
-    def batches(classes: Iterable[object]) -> Iterator[tuple[np.ndarray, list]]:
-        known = set(map(str, classes))
-        for crops, labels in training or ():
-            known.update(labels)
-            yield crops, labels
-        if calibration:
-            require_known(calibration.chips, known, args.calibrate)
-        if training:
-            say(f"Fitting {count(len(training.chips) - training.failed, 'chip')}...")
-
-    if args.update is None:
-        model.fit_batches(batches([]))
-    elif added := list(batches(model.classes_)):
-        crops, labels = joined(added)
-        if repeats := int(model.trained_on(crops).sum()):
-            say(f"The model already has {repeats:,} of these chips, which now count twice.")
-        model.update_crops(crops, labels)
-    if held_out:
-        model.calibrate_crops(held_out[0], args.keep)
+    classes = [] if args.update is None else model.classes_.tolist()
+    if training:
+        classes += training.settle_labels(classes)
+    _choose_spacing(args, model, reading, training, any(sets))
+    # These are read and checked before the fit, so that a fault in them costs no hours.
+    held_out = [
+        chips.unlabelled_crops(classes, chips is known) if chips else None
+        for chips in (known, unknown)
+    ]
+    if training:
+        _train(model, training, reading, new=args.update is None)
+    if known or unknown:
+        model.calibrate_crops(held_out[0], args.keep, held_out[1])
     model.save(args.output)
 
-    say(f"Wrote {args.output}, from {_summary(model.describe())}")
-    if left_out := sum(crops.failed for crops in sources):
+    fit_report.say_model(args.output, model)
+    if training:
+        fit_report.say_suspects(model, training.used_names)
+        fit_report.say_losses(training.losses())
+    if left_out := sum(chips.failed for chips in sets):
         say(f"Left out {count(left_out, 'chip')}.")
     return 1 if left_out else 0
+
+
+def _choose_spacing(
+    args: argparse.Namespace,
+    model: "Recognizer",
+    reading: Reading,
+    training: ChipSet | None,
+    any_chips: bool,
+) -> None:
+    """--spacing speaks of the chips that come with it. With none, it corrects the model."""
+    reading.stated = args.spacing
+    if args.update is None:
+        assert training
+        reading.spacing = reading.convention.turned(args.spacing) or training_spacing(
+            training.described.spacings, training.described.presumed_spacings
+        )
+        return
+    if args.spacing and (model.spacing_ is None or not any_chips):
+        model.record_spacing(args.spacing)
+    reading.spacing = model.spacing_
+
+
+def _train(model: "Recognizer", training: ChipSet, reading: Reading, new: bool) -> None:
+    def batches() -> Iterator[tuple[np.ndarray, list]]:
+        yield from training.batches()
+        say(f"Fitting {count(len(training.used_names), 'chip')}...")
+
+    if new:
+        model.fit_batches(batches(), reading.spacing)
+        return
+    parts, labels = zip(*batches(), strict=True)
+    crops = np.concatenate(parts)
+    if repeats := int(model.trained_on(crops).sum()):
+        say(f"The model already has {repeats:,} of these chips, which now count twice.")
+    model.update_crops(crops, [*chain(*labels)])
 
 
 def _check_usage(args: argparse.Namespace) -> None:
@@ -131,10 +170,10 @@ def _check_usage(args: argparse.Namespace) -> None:
         raise UsageError("--size needs --features paper")
     if args.tau is not None and args.reject != "nmr":
         raise UsageError("--tau needs --reject nmr")
-    if args.update is not None and args.keep is not None and not args.calibrate:
+    if args.update is not None and args.keep is not None and not (args.calibrate or args.unknown):
         raise UsageError("--keep cannot go with --update alone: add --calibrate")
     if not args.data:
-        if args.update is None or not args.calibrate:
+        if args.update is None or not options.given(args, "calibrate", "unknown", "spacing"):
             raise UsageError("name the DATA to fit")
         if unused := options.given(args, *options.SELECTION):
             raise UsageError(f"{unused[0]} selects among DATA, and not among --calibrate's chips")
@@ -161,13 +200,3 @@ def _new_model(args: argparse.Namespace) -> "Recognizer":
         args.tune, backend=args.backend, n_jobs=args.jobs, **settings
     )
     return model
-
-
-def _summary(facts: dict[str, Any]) -> str:
-    """The classes are named, so that a folder taken for one by mistake is seen."""
-    classes = [f"{name} ({chips:,})" for name, chips in facts["classes"].items()]
-    return (
-        f"{count(facts['chips'], 'chip')} of {count(len(classes), 'class')}: {listing(classes)}.\n"
-        f"It has {facts['features']} features, γ {facts['gamma']:.4g}, λ {facts['lam']:.4g} "
-        f"and the {facts['reject']} threshold {facts['threshold']:.4g}."
-    )

@@ -8,8 +8,9 @@ from typing import Any
 
 from pyklr import __version__, backends
 from pyklr.chips import Convention, describe_chips
+from pyklr.chips.spelling import merges, spellings
 from pyklr.cli import UsageError, options
-from pyklr.cli.console import count, print_table, progress, say_errors
+from pyklr.cli.console import ErrorLog, count, print_table, progress, say
 from pyklr.reports.wording import setting_rows
 from pyklr.runtime.threads import resolve_jobs
 from pyklr.scoring.pipeline import blocks
@@ -49,9 +50,9 @@ def _data_set(data: list[str], args: argparse.Namespace) -> int:
     chips = options.list_chips(data, options.selection(args))
     read = partial(describe_chips, verify=True, convention=options.convention(args, Convention()))
     groups: Counter[tuple[Any, Any, Any]] = Counter()
-    with progress("Checking", len(chips)) as bar:
+    with ErrorLog() as log, progress("Checking", len(chips)) as bar:
         for batch in map_on_threads(read, blocks(chips), args.jobs):
-            say_errors(batch.errors)
+            log.add(batch.errors)
             rows = zip(batch.labels, batch.serials, batch.depressions, batch.errors, strict=True)
             groups.update(
                 (label or "", serial or "", None if angle is None else round(angle))
@@ -59,6 +60,7 @@ def _data_set(data: list[str], args: argparse.Namespace) -> int:
                 if not error
             )
             bar.update(len(batch))
+    groups = _by_class(groups)
     sound, classes = groups.total(), len({label for label, _, _ in groups} - {""})
     if sound:
         _print_groups(groups)
@@ -66,6 +68,14 @@ def _data_set(data: list[str], args: argparse.Namespace) -> int:
     print(f"{count(sound, 'chip')} of {count(classes, 'class')} read in full, ", end="")
     print(f"with any Phoenix checksums verified; {len(chips) - sound:,} damaged or unreadable.")
     return 0 if sound == len(chips) else 1
+
+
+def _by_class(groups: Counter[tuple[Any, Any, Any]]) -> Counter[tuple[Any, Any, Any]]:
+    """The same counts, with one spelling a class."""
+    chosen = spellings(label for label, _, _ in groups.elements())
+    for merge in merges(chosen):
+        say(merge)
+    return Counter((chosen[label], serial, angle) for label, serial, angle in groups.elements())
 
 
 def _print_groups(groups: Counter[tuple[Any, Any, Any]]) -> None:

@@ -3,11 +3,13 @@
 import argparse
 import math
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyklr.chips import ChipList, Selection, find_chips
 from pyklr.chips.convention import PIXELS, SHADOWS, Convention
+from pyklr.chips.spacing import as_spacing
 from pyklr.cli.console import say
 from pyklr.errors import ChipError
 
@@ -36,6 +38,11 @@ def checked(
 
 positive_integer = checked(int, "a whole number above 0", lambda value: value > 0)
 positive_number = checked(float, "a number above 0", lambda value: 0 < value < math.inf)
+spacing = checked(
+    lambda text: as_spacing([float(part) for part in re.split("[x×]", text.lower().rstrip("m "))]),
+    "the metres a pixel, such as 0.2, or rows by columns, such as 0.2x0.3",
+    bool,
+)
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:

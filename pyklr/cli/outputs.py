@@ -6,9 +6,8 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 
-from pyklr.chips.manifest import is_manifest
-from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
 from pyklr.cli import UsageError
+from pyklr.cli.file_kinds import kind_of_file
 
 Path = str | os.PathLike[str]
 
@@ -37,14 +36,14 @@ def check_writable(path: str) -> None:
         raise OSError(error.errno, error.strerror, path) from error
 
 
-def protect_data(output: str) -> None:
-    """Keep a model from replacing data, as it would after `-o chips/*` with its name forgotten."""
-    from pyklr.recognition.model_file import is_model
-
-    name, ending = os.path.basename(output), extension(output)
-    is_data = ending in {*PICTURES, *STACKS, ARCHIVE} or is_raw(name, ending) or is_manifest(output)
-    if is_data and os.path.isfile(output) and os.path.getsize(output) and not is_model(output):
-        raise UsageError(f"writing {output} would overwrite data: name a file like model.klr")
+def protect_other_kinds(output: Path, kind: str) -> None:
+    """Refuse to replace a file with one of another kind, as `-o chips/*` with no name would."""
+    found = kind_of_file(os.fspath(output)) if os.path.isfile(output) else None
+    if found not in (None, kind):
+        raise UsageError(
+            f"writing {output} would overwrite data, since it is {found}: "
+            "name another file, or remove it first"
+        )
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

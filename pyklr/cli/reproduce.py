@@ -5,9 +5,9 @@ import os
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyklr.cli import options
+from pyklr.cli import file_kinds, options
 from pyklr.cli.console import print_table, say, say_errors
-from pyklr.cli.outputs import check_writable, protect_inputs
+from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
 from pyklr.errors import PyklrError
 from pyklr.reproduce.dataset import Dataset
 from pyklr.reproduce.protocols import METHODS, PROTOCOLS
@@ -77,8 +77,9 @@ def run(args: argparse.Namespace) -> int:
         outputs = [os.path.join(args.report, name) for name in (PAGE, RESULTS)]
         protect_inputs(outputs, chips.files() + (clutter.files() if clutter else []))
         os.makedirs(args.report, exist_ok=True)
-        for output in outputs:
+        for output, kind in zip(outputs, (file_kinds.PAGE, file_kinds.STUDY), strict=True):
             check_writable(output)
+            protect_other_kinds(output, kind)
 
     setting = f"Back end: {backend}. Threads: {resolve_jobs(args.jobs)}."
     say(setting)

@@ -4,22 +4,22 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from pyklr.cli import UsageError, options
-from pyklr.cli.console import count, progress, say, say_errors
-from pyklr.cli.outputs import check_writable, is_stream, protect_inputs
+from pyklr.cli.console import ErrorLog, count, progress, say, visible
+from pyklr.cli.file_kinds import RESULTS
+from pyklr.cli.outputs import check_writable, is_stream, protect_inputs, protect_other_kinds
 from pyklr.errors import PyklrError
-from pyklr.scoring import score_paths
+from pyklr.scoring import Scores, score_paths
 from pyklr.scoring.formats import FORMATS, Csv, Format, format_of
 from pyklr.scoring.job import Job
 from pyklr.scoring.output import Results, Tally, results_file, work_files
 
 if TYPE_CHECKING:
     from distributed import Client
-
-_ERRORS_SHOWN = 5  # The rest are only in the file.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,19 +49,29 @@ def run(args: argparse.Namespace) -> int:
         job = Job(model, chips, options.convention(args, model.convention))
         results = stack.enter_context(_file(args, job) if to_file else _stream(args.output))
         tally = results.tally
+        on_screen = results.on_terminal
+        log = stack.enter_context(ErrorLog())
         # On a terminal, a bar would cut into the rows.
-        hidden = args.output == "-" and sys.stdout.isatty()
-        bar = stack.enter_context(progress("Scoring", len(chips), tally.rows, hidden))
+        bar = stack.enter_context(progress("Scoring", len(chips), tally.rows, on_screen))
         blocks = score_paths(
             model, chips[tally.rows :], convention=job.convention, n_jobs=args.jobs, client=client
         )
         for scores in stack.enter_context(closing(blocks)):
-            if to_file and tally.failed < _ERRORS_SHOWN:
-                say_errors([*filter(None, scores.error)][: _ERRORS_SHOWN - tally.failed])
-            results.write(scores)
+            if to_file:
+                log.add(scores.error)
+            results.write(_for_screen(scores) if on_screen else scores)
             bar.update(len(scores))
     say(_summary(tally))
     return 1 if tally.failed else 0
+
+
+def _for_screen(scores: Scores) -> Scores:
+    def shown(column: list) -> list:
+        return [visible(text) if isinstance(text, str) else text for text in column]
+
+    return replace(
+        scores, path=shown(scores.path), label=shown(scores.label), error=shown(scores.error)
+    )
 
 
 def _summary(tally: Tally) -> str:
@@ -99,7 +109,8 @@ def _cluster(address: str) -> Iterator["Client"]:
 @contextmanager
 def _file(args: argparse.Namespace, job: Job) -> Iterator[Results]:
     partial, record = work_files(args.output)
-    protect_inputs([args.output, partial, record], chain([args.model], job.chips.files()))
+    protect_inputs([args.output, partial, record], chain([args.model], job.files))
+    protect_other_kinds(args.output, RESULTS)
     unfinished = partial.exists()
     with results_file(args.output, job, args.resume) as results:
         if results.tally.rows:

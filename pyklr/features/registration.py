@@ -44,8 +44,8 @@ class Targets(NamedTuple):
 def locate(images: np.ndarray) -> Targets:
     """The target in each of (m, WINDOW, WINDOW) root magnitudes; the middle if none stands out."""
     smooth = _SMOOTH.means(images)
-    ranked = np.sort(smooth)
-    clutter, peak = ranked[:, _CLUTTER_RANK], ranked[:, -1]
+    ranked = np.partition(smooth, _CLUTTER_RANK)
+    clutter, peak = ranked[:, _CLUTTER_RANK], ranked[:, _CLUTTER_RANK:].max(axis=1)
 
     reference = np.maximum(_CLUTTER_SHARE * clutter + _PEAK_SHARE * peak, 1e-20)
     outline = smooth / reference[:, None] - _OUTLINE[0]

@@ -40,7 +40,7 @@ class ChipFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Chips) -> np.ndarray:
         """(chips, features) float32, from a 3-D array or a list of 2-D arrays of magnitudes."""
         recipe = self.recipe()
-        return recipe.extract(crop_chips(X, recipe.window), self.n_jobs)
+        return recipe.extract(crop_chips(X, recipe.window, n_jobs=self.n_jobs), self.n_jobs)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """A name for each column, for pipelines that keep names."""

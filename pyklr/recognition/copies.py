@@ -4,6 +4,8 @@ A chip that is left out while its copy stays in looks perfectly known, and a thr
 chips would reject every new one.
 """
 
+import hashlib
+
 import numpy as np
 
 from pyklr.features.recipes import make_recipe
@@ -14,6 +16,27 @@ from pyklr.runtime.threads import split, thread_map
 _COPY_DISTANCE = 0.06
 _ROUNDING = 1e-5
 _BLOCK_ENTRIES = 2**21
+
+
+def digests(crops: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each crop's pixels."""
+    with np.errstate(over="ignore"):
+        hashes = [hashlib.sha256(crop.astype("<f4", order="C").data).digest()[:8] for crop in crops]
+    return np.frombuffer(b"".join(hashes), "<u8")
+
+
+def compact(crops: np.ndarray) -> np.ndarray:
+    """A copy in the smallest type that loses nothing."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        for dtype in (np.uint8, np.uint16, np.float32):
+            if all(np.array_equal(part.astype(dtype), part) for part in (crops[:1], crops)):
+                return crops.astype(dtype)
+    return crops.astype(np.float64)
+
+
+def families_of(crops: np.ndarray, labels: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """A number for each crop, shared by copies."""
+    return Originals(signatures(crops, n_jobs), labels).families(n_jobs)
 
 
 def signatures(crops: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -14,16 +14,19 @@ import numpy as np
 
 from pyklr import __version__, backends
 from pyklr.chips.convention import Convention
+from pyklr.chips.spacing import as_spacing
 from pyklr.classifier.state import restore, state
 from pyklr.errors import ModelError, PyklrError
 from pyklr.features.recipes import make_recipe
-from pyklr.recognition.trained import Rejection, Trained
+from pyklr.recognition.threshold import USUAL_KEEP, Evidence, Rejection
+from pyklr.recognition.trained import Trained
 from pyklr.runtime.atomic import atomic_write
 from pyklr.runtime.threads import resolve_jobs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "pyklr-model.json"
-_ARRAYS = ("classes", "chip_counts", "digests", "crops", "known_scores", "calibration_crops")
+_ARRAYS = ("classes", "chip_counts", "digests", "suspects")
+_CROPS = ("crops", "calibration_crops", "unknown_crops")
 _FIRST_NAME = slice(30, 30 + len(_HEADER))  # where a zip archive names its first member
 
 Path = str | os.PathLike[str]
@@ -34,8 +37,12 @@ def is_model(path: Path) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        named = os.fspath(path).lower().endswith(".klr")
-        return named or file.read(_FIRST_NAME.stop)[_FIRST_NAME] == _HEADER.encode()
+        return os.fspath(path).lower().endswith(".klr") or starts_model(file.read(_FIRST_NAME.stop))
+
+
+def starts_model(start: bytes) -> bool:
+    """Whether a file that begins with these bytes is a model."""
+    return start[_FIRST_NAME] == _HEADER.encode()
 
 
 def write(path: Path, trained: Trained, convention: Convention) -> None:
@@ -93,11 +100,13 @@ def _contents(
         "format": FORMAT_VERSION,
         "features": {"name": recipe.name, "size": recipe.size, "version": recipe.version},
         "convention": asdict(convention),
+        "spacing": trained.spacing,
         "classifier": settings,
         "rejection": asdict(trained.rejection),
         "threshold": trained.threshold,
     }
-    own = {name: getattr(trained, name) for name in _ARRAYS}
+    own = {name: getattr(trained, name) for name in (*_ARRAYS, *_CROPS)}
+    own |= trained.evidence.arrays()
     return header, {name: array for name, array in own.items() if array is not None} | arrays
 
 
@@ -113,23 +122,46 @@ def _parse(
     recipe = make_recipe(features["name"], features["size"])
     if features["version"] > recipe.version:
         raise _NewerRelease(f"its {recipe.name} features are from a newer release")
-    if (header["format"], features["version"]) != (FORMAT_VERSION, recipe.version):
+    if (
+        header["format"] not in range(1, FORMAT_VERSION + 1)
+        or features["version"] != recipe.version
+    ):
         raise PyklrError("no release wrote this version")
     arrays = {name: _array(archive, name) for name in header["arrays"]}
+    if header["format"] == 1:
+        header, arrays = _from_format_1(header, arrays)
     model = restore(header["classifier"], arrays, backend, n_jobs)
-    own: dict[str, Any] = {name: arrays.get(name) for name in _ARRAYS}
-    trained = Trained(recipe, Rejection(**header["rejection"]), model, **own)
+    own: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
+    own |= {name: arrays.get(name) for name in _CROPS}
+    trained = Trained(
+        recipe,
+        Rejection(**header["rejection"]),
+        model,
+        spacing=as_spacing(header["spacing"]),
+        threshold=float(header["threshold"]),
+        evidence=Evidence(*(arrays[name] for name in Evidence().arrays())),
+        **own,
+    )
     dictionary = model.dictionary
     whole = (
         dictionary.samples.shape[1] == recipe.n_features
         and trained.classes.shape == trained.chip_counts.shape == dictionary.counts.shape
         and trained.digests.shape == (trained.chip_counts.sum(),)
         and (trained.crops is None) == (dictionary.weights is not None)
-        and trained.threshold == header["threshold"]
+        and 0 <= trained.threshold < np.inf
     )
     if not whole:
         raise PyklrError("its parts do not belong together")
     return trained, Convention(**header["convention"])
+
+
+def _from_format_1(
+    header: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """It records no spacing, and of all the evidence for its threshold only the known scores."""
+    rejection = header["rejection"] | {"inherited": header["rejection"]["keep"] == USUAL_KEEP}
+    absent = Evidence().arrays() | {"suspects": np.empty((0, 2), np.int64)}
+    return header | {"spacing": None, "rejection": rejection}, absent | arrays
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

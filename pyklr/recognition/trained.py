@@ -1,36 +1,17 @@
 """Everything that training leaves behind. It is replaced whole, so scoring never sees half."""
 
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyklr.chips.spacing import Spacing
 from pyklr.classifier.model import Model
-from pyklr.errors import PyklrError
 from pyklr.features.recipes import Recipe
-from pyklr.runtime.lazy import cached_property
+from pyklr.recognition.threshold import TO_REFUSE, Evidence, Rejection
 
 if TYPE_CHECKING:
     from pyklr.classifier.estimator import KLRClassifier
-
-
-@dataclass(frozen=True)
-class Rejection:
-    """Accept the share `keep` of known chips by `score`, or those whose NMR is at most `tau`."""
-
-    score: str
-    keep: float
-    tau: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.score not in ("novelty", "nmr"):
-            raise PyklrError(f"reject must be 'novelty' or 'nmr', not {self.score!r}")
-        for name, value in (("keep", self.keep), ("tau", 1 if self.tau is None else self.tau)):
-            if not (isinstance(value, Real) and 0 < float(value) <= 1):
-                raise PyklrError(f"{name} must be above 0 and at most 1, not {value!r}")
-        if self.tau is not None and self.score != "nmr":
-            raise PyklrError("tau is a threshold on NMR, so it needs reject='nmr'")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +25,19 @@ class Trained:
     chip_counts: np.ndarray
     digests: np.ndarray  # one for each training chip
     crops: np.ndarray | None  # the training chips; None with atoms
-    known_scores: np.ndarray  # reject scores of known chips that the model had not seen
-    calibration_crops: np.ndarray | None = None  # those chips, if the user gave them
+    spacing: Spacing | None = None
+    threshold: float = 0.0
+    evidence: Evidence = field(default_factory=Evidence)
+    # A row for each odd training chip: its index, and the class that it is like, or -1 for none.
+    suspects: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    calibration_crops: np.ndarray | None = None  # known chips that the user gave
+    unknown_crops: np.ndarray | None = None  # confusers that the user gave
 
-    @cached_property
-    def threshold(self) -> float:
-        if self.rejection.tau is not None:
-            return float(self.rejection.tau)
-        if len(self.known_scores):
-            return float(np.quantile(self.known_scores, self.rejection.keep, method="inverted_cdf"))
-        # With one chip a class there is nothing to leave out: take half of what a blank scores.
-        return 0.5 if self.rejection.score == "novelty" else 0.5 / len(self.classes)
+    @property
+    def chip_labels(self) -> np.ndarray:
+        """The class number of each training chip of an exact model."""
+        dictionary = self.model.dictionary
+        return dictionary.labels[dictionary.positions].reshape(len(self.digests), -1)[:, 0]
 
     def judge(
         self, features: np.ndarray, n_jobs: int | None
@@ -72,6 +55,20 @@ class Trained:
         if self.rejection.score == "novelty":
             return labels, novelty, novelty
         return labels, novelty, np.where(blank, 1 / len(self.classes), model.nmr(features, n_jobs))
+
+    def reject_scores(self, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return self.judge(self.recipe.extract(crops, n_jobs), n_jobs)[2]
+
+    def caution(self) -> str | None:
+        """A sentence if the threshold lets in most of what it ought to refuse."""
+        expected = self.evidence.expected(self.threshold)
+        for name, what in TO_REFUSE.items():
+            if expected.get(name, 1) < 0.5:
+                return (
+                    f"the threshold lets in {1 - expected[name]:.0%} of {what}: "
+                    "keep a smaller share, or train on more chips like those that you expect"
+                )
+        return None
 
     def estimator(self, n_jobs: int | None) -> "KLRClassifier":
         """The model as a fitted scikit-learn classifier."""
@@ -101,6 +98,7 @@ class Trained:
             "features": self.recipe.name,
             "n_features": self.recipe.n_features,
             "crop": self.recipe.window,
+            "spacing": self.spacing,
             "kernel": dictionary.kernel.name,
             "gamma": dictionary.kernel.gamma,
             "lam": dictionary.lam,
@@ -111,4 +109,5 @@ class Trained:
             "reject": self.rejection.score,
             "threshold": self.threshold,
             **(by_share if self.rejection.tau is None else {}),
+            "expected": self.evidence.expected(self.threshold),
         }

@@ -1,6 +1,6 @@
-"""Fits, updates and calibrates a recognizer's model, with the scores that set its threshold."""
+"""Fits and updates a recognizer's model."""
 
-import hashlib
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from tempfile import TemporaryFile
@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyklr.classifier.leave_out import informative_rows
-from pyklr.classifier.model import Model, require_room
+from pyklr.chips.spelling import merges, require_one_type, spellings
+from pyklr.classifier.model import require_room
 from pyklr.errors import ChipError, PyklrError
 from pyklr.features.recipes import Recipe
-from pyklr.recognition.copies import Originals, signatures
-from pyklr.recognition.trained import Rejection, Trained
+from pyklr.recognition import assessment
+from pyklr.recognition.calibration import recalibrate
+from pyklr.recognition.copies import Originals, compact, digests, families_of
+from pyklr.recognition.threshold import Rejection
+from pyklr.recognition.trained import Trained
 from pyklr.runtime.threads import split
 
 if TYPE_CHECKING:
@@ -24,67 +27,36 @@ _CHIPS_AT_ONCE = 2048
 
 
 def train(
-    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", batches: Batches
+    recipe: Recipe,
+    rejection: Rejection,
+    classifier: "KLRClassifier",
+    batches: Batches,
+    n_jobs: int | None,
 ) -> Trained:
     from sklearn.base import clone
 
-    classifier = clone(classifier)
+    classifier = clone(classifier).set_params(n_jobs=n_jobs)
     if classifier.kernel == "precomputed":
         raise PyklrError("a Recognizer computes its own kernel, so it cannot be 'precomputed'")
     fit = _fit_exactly if classifier.n_atoms is None else _fit_with_atoms
-    return fit(recipe, rejection, classifier, _checked(batches))
+    return recalibrate(fit(recipe, rejection, classifier, _checked(batches)), n_jobs)
 
 
 def update(trained: Trained, crops: np.ndarray, labels: Any, n_jobs: int | None) -> Trained:
     if trained.crops is None:
         raise PyklrError("a model with atoms keeps no chips, so it cannot be updated: fit it again")
-    crops, labels = _joined(_checked([(crops, labels)]))
+    crops, labels = _joined(_checked([(crops, labels)]), trained.classes.tolist())
     views = _views(trained.recipe, crops, n_jobs)
     classifier = trained.estimator(n_jobs).partial_fit(*_rows(views, labels))
     crops = np.concatenate([trained.crops, crops])
-    families = _originals(crops, _chip_labels(classifier.model_, len(crops)), n_jobs).families(
-        n_jobs
+    grown = _exact(trained.recipe, trained.rejection.chosen(), classifier, crops)
+    kept = replace(
+        assessment.by_leaving_out(grown, families_of(crops, grown.chip_labels, n_jobs), n_jobs),
+        spacing=trained.spacing,
+        calibration_crops=trained.calibration_crops,
+        unknown_crops=trained.unknown_crops,
     )
-    updated = _exact(trained.recipe, trained.rejection, classifier, crops, families)
-    if trained.calibration_crops is None:
-        return updated
-    usable = _usable(updated, trained.calibration_crops, n_jobs)
-    return (
-        _calibrated(updated, trained.calibration_crops[usable], n_jobs) if usable.any() else updated
-    )
-
-
-def calibrate(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> Trained:
-    if not len(crops):
-        raise ChipError("there are no chips to calibrate on")
-    usable = _usable(trained, crops, n_jobs)
-    if usable.mean() < 0.5:
-        raise ChipError(
-            f"{(~usable).sum()} of the {len(crops)} calibration chips are blank or come from the "
-            "training set, and so say nothing about new chips"
-        )
-    return _calibrated(trained, crops[usable], n_jobs)
-
-
-def _usable(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """A blank chip would switch rejection off, and a training chip would make it reject all."""
-    usable = trained.recipe.extract(crops, n_jobs).any(axis=1)
-    if trained.crops is None:
-        return usable & ~np.isin(digests(crops), trained.digests)
-    known = _originals(trained.crops, _chip_labels(trained.model, len(trained.crops)), n_jobs)
-    return usable & (known.first_copied(signatures(crops, n_jobs), n_jobs) < 0)
-
-
-def _calibrated(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> Trained:
-    scores = trained.judge(trained.recipe.extract(crops, n_jobs), n_jobs)[2]
-    return replace(trained, known_scores=scores, calibration_crops=_compact(crops))
-
-
-def digests(crops: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each crop's pixels."""
-    with np.errstate(over="ignore"):
-        hashes = [hashlib.sha256(crop.astype("<f4", order="C").data).digest()[:8] for crop in crops]
-    return np.frombuffer(b"".join(hashes), "<u8")
+    return recalibrate(kept, n_jobs)
 
 
 def _fit_exactly(
@@ -92,35 +64,18 @@ def _fit_exactly(
 ) -> Trained:
     crops, labels = _joined(batches)
     views = _views(recipe, crops, classifier.n_jobs)
-    families = _originals(crops, labels, classifier.n_jobs).families(classifier.n_jobs)
+    families = families_of(crops, labels, classifier.n_jobs)
     classifier._fit(*_rows(views, labels), families=np.repeat(families, views.shape[1]))
-    return _exact(recipe, rejection, classifier, crops, families)
+    trained = _exact(recipe, rejection, classifier, crops)
+    return assessment.by_leaving_out(trained, families, classifier.n_jobs)
 
 
 def _exact(
-    recipe: Recipe,
-    rejection: Rejection,
-    classifier: "KLRClassifier",
-    crops: np.ndarray,
-    families: np.ndarray,
+    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", crops: np.ndarray
 ) -> Trained:
-    """Each chip is scored as if it, its copies and all their views had been left out."""
-    model, dictionary = classifier.model_, classifier.model_.dictionary
-    n_views, labels = len(dictionary) // len(crops), _chip_labels(model, len(crops))
-    rows = dictionary.positions[n_views * informative_rows(labels, families)]
-    rows = rows[dictionary.samples[rows].any(axis=1)]
-    row_families = families[dictionary.order // n_views]
-    scores = np.mean(
-        [
-            model.left_out(rejection.score, rows, row_families, classifier.n_jobs, count)
-            for count in recipe.neighbours
-        ],
-        axis=0,
-    )
-    counts = np.bincount(labels)
-    return Trained(
-        recipe, rejection, model, classifier.classes_, counts, digests(crops), crops, scores
-    )
+    model = classifier.model_
+    counts = model.dictionary.counts // (len(model.dictionary) // len(crops))
+    return Trained(recipe, rejection, model, classifier.classes_, counts, digests(crops), crops)
 
 
 def _fit_with_atoms(
@@ -128,24 +83,26 @@ def _fit_with_atoms(
 ) -> Trained:
     """Features wait in a temporary file. Chips that shape no atom set the threshold."""
     n_jobs, label_parts, digest_parts = classifier.n_jobs, [], []
+    examples = np.empty((0, recipe.window, recipe.window), np.uint8)
+    example_digests = digests(examples)
     with TemporaryFile() as spool:
         for crops, labels in batches:
             label_parts.append(labels)
             digest_parts.append(digests(crops))
+            examples, example_digests = assessment.examples(
+                (examples, crops), (example_digests, digest_parts[-1])
+            )
             for rows in split(len(crops), _CHIPS_AT_ONCE):
                 spool.write(_views(recipe, crops[rows], n_jobs).data)
         spool.flush()
-        labels = np.concatenate(label_parts)
+        labels = _spelt_once(np.concatenate(label_parts))
         views = np.memmap(spool, np.float32, "r").reshape(len(labels), -1, recipe.n_features)
         classes, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
         tested, held_out = _hold_out(views[:, 0], numbers, n_jobs)
         classifier._fit(*_rows(views, labels), held_out=np.repeat(held_out, views.shape[1]))
-        features = views[tested, 0]
-    hashes = np.concatenate(digest_parts)
-    trained = Trained(
-        recipe, rejection, classifier.model_, classes, counts, hashes, None, np.empty(0)
-    )
-    return replace(trained, known_scores=trained.judge(features[features.any(axis=1)], n_jobs)[2])
+        hashes = np.concatenate(digest_parts)
+        trained = Trained(recipe, rejection, classifier.model_, classes, counts, hashes, None)
+        return assessment.by_holding_out(trained, views[:, 0], numbers, tested, examples, n_jobs)
 
 
 def _hold_out(
@@ -158,14 +115,6 @@ def _hold_out(
     held_out[tested] = True
     held_out &= np.isin(labels, labels[~held_out])
     return tested[held_out[tested]], held_out
-
-
-def _originals(crops: np.ndarray, labels: np.ndarray, n_jobs: int | None) -> Originals:
-    return Originals(signatures(crops, n_jobs), labels)
-
-
-def _chip_labels(model: Model, n_chips: int) -> np.ndarray:
-    return model.dictionary.labels[model.dictionary.positions].reshape(n_chips, -1)[:, 0]
 
 
 def _views(recipe: Recipe, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
@@ -202,21 +151,24 @@ def _labels(given: Any) -> np.ndarray:
     return plain
 
 
-def _joined(batches: Batches) -> tuple[np.ndarray, np.ndarray]:
+def _spelt_once(labels: np.ndarray, classes: Iterable[Any] = ()) -> np.ndarray:
+    """The labels with one spelling a class, which is a model's own if it has the class."""
+    given = labels.tolist()
+    chosen = spellings(given, classes)
+    require_one_type(chosen.values(), classes)
+    for merge in merges(chosen):
+        warnings.warn(merge, stacklevel=2)
+    if all(type(name) is type(label) and name == label for label, name in chosen.items()):
+        return labels
+    return np.array([chosen[label] for label in given])
+
+
+def _joined(batches: Batches, classes: Iterable[Any] = ()) -> tuple[np.ndarray, np.ndarray]:
     """All crops and labels. Reading stops as soon as an exact fit could not hold them."""
     parts, total = [], 0
     for crops, labels in batches:
         total += len(crops)
         require_room(total, 0)
-        parts.append((_compact(crops), labels))
+        parts.append((compact(crops), labels))
     crops, labels = map(np.concatenate, zip(*parts, strict=True))
-    return crops, labels
-
-
-def _compact(crops: np.ndarray) -> np.ndarray:
-    """A copy in the smallest type that loses nothing."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        for dtype in (np.uint8, np.uint16, np.float32):
-            if all(np.array_equal(part.astype(dtype), part) for part in (crops[:1], crops)):
-                return crops.astype(dtype)
-    return crops.astype(np.float64)
+    return crops, _spelt_once(labels, classes)

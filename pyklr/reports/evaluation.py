@@ -34,7 +34,7 @@ def evaluation_page(
         _by_azimuth(page, evaluation)
         _by_serial(page, evaluation)
         _rejection(page, evaluation, model.threshold_)
-        _mistakes(page, evaluation, chips, model.window, convention)
+        _mistakes(page, evaluation, chips, model, convention)
     if evaluation.errors:
         page.heading("Chips left out")
         page.table(["Cause"], [[error] for error in evaluation.errors[:_MOST_ERRORS]])
@@ -114,7 +114,7 @@ def _rejection(page: Page, evaluation: Evaluation, threshold: float) -> None:
 
 
 def _mistakes(
-    page: Page, evaluation: Evaluation, chips: ChipList, window: int, convention: Convention
+    page: Page, evaluation: Evaluation, chips: ChipList, model: "Recognizer", convention: Convention
 ) -> None:
     page.heading("Worst mistakes")
     known = evaluation.known
@@ -133,7 +133,8 @@ def _mistakes(
             page.paragraph(
                 f"{kind}: {len(wrong):,}. Those that the model was surest of come first."
             )
-            batch = read_batch(chips.take(evaluation.index[worst].tolist()), window, convention)
+            shown = chips.take(evaluation.index[worst].tolist())
+            batch = read_batch(shown, model.window, convention, spacing=model.spacing_)
             _gallery(page, evaluation, worst, batch)
 
 

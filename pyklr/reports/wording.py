@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pyklr.chips.spacing import describe_spacing
+from pyklr.recognition.threshold import TO_REFUSE
 from pyklr.scoring.evaluation import Evaluation, Share
 
 _MEASURES = {
@@ -65,7 +67,7 @@ def label_table(evaluation: Evaluation) -> list[list[str]]:
 
 def caveats(evaluation: Evaluation) -> list[str]:
     """What a reader must know before trusting the figures."""
-    total, notes = len(evaluation.truth), []
+    total, notes = len(evaluation.truth), [*evaluation.notes]
     if seen := int(evaluation.in_training.sum()):
         notes.append(
             f"Chips that were in the training set: {seen:,} of {total:,}. "
@@ -84,12 +86,25 @@ def caveats(evaluation: Evaluation) -> list[str]:
 
 def setting_rows(settings: dict[str, Any]) -> list[list[str]]:
     """A row for each entry of a `describe()`."""
-    return [[name.replace("_", " "), _plain(value)] for name, value in settings.items()]
+    worded: dict[str, Any] = {"spacing": describe_spacing, "expected": expectation}
+    return [
+        [name.replace("_", " "), worded[name](value) if value and name in worded else _plain(value)]
+        for name, value in settings.items()
+    ]
+
+
+def expectation(expected: dict[str, float]) -> str:
+    """What a threshold is expected to do, as in "keep 99.0% of known chips, and refuse ..."."""
+    shares = {name: f"{share:.1%}" for name, share in expected.items()}
+    kept = f"keep {shares.pop('known_kept')} of known chips" if "known_kept" in shares else ""
+    refused = [f"{share} of {TO_REFUSE[name]}" for name, share in shares.items()]
+    listed = " and ".join(filter(None, [", ".join(refused[:-1]), *refused[-1:]]))
+    return ", and ".join(filter(None, [kept, listed and f"refuse {listed}"]))
 
 
 def _plain(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{name}: {_plain(each)}" for name, each in value.items())
+        return ", ".join(f"{name}: {_plain(each)}" for name, each in value.items()) or "–"
     if isinstance(value, list | tuple):
         return ", ".join(map(_plain, value))
     if isinstance(value, float):

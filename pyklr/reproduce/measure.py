@@ -117,11 +117,11 @@ def _thresholds(model: Recognizer, split: Split) -> list[dict[str, Any]]:
         for groups in (split.known, split.outliers)
     )
     rows = []
-    for keep in sorted({*KEEPS, model.keep}):
-        threshold = model.threshold_for(keep)
+    for keep in (None, *KEEPS):
+        threshold = model.threshold_ if keep is None else model.threshold_for(keep)
         kept = {name: float(np.mean(scores <= threshold)) for name, scores in known.items()}
         refused = {name: float(np.mean(scores > threshold)) for name, scores in outliers.items()}
-        rows.append({"keep": keep, "default": keep == model.keep, "kept": kept, "refused": refused})
+        rows.append({"keep": keep, "default": keep is None, "kept": kept, "refused": refused})
     return rows
 
 

@@ -128,7 +128,7 @@ def _thresholds(result: Result) -> Table:
     header = ["keep", *(f"{name} kept" for name in kept), *(f"{name} refused" for name in refused)]
     rows = [
         [
-            f"{row['keep']:g}" + " (default)" * row["default"],
+            "default" if row["default"] else f"{row['keep']:g}",
             *map(percent, [*row["kept"].values(), *row["refused"].values()]),
         ]
         for row in result.thresholds

@@ -3,7 +3,8 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,12 +20,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         return
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
-        with open(draft, "xb") as stream:
+        mode = target.stat().st_mode if target.exists() else _mode_of_new(draft)
+        # A kill leaves the draft behind, and a model's holds its training chips.
+        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
+        with suppress(PermissionError):  # Some file systems have no permissions to set.
+            draft.chmod(mode)
         draft.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):
@@ -32,3 +35,11 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _mode_of_new(path: Path) -> int:
+    """Reading the umask would change it for every thread, and a folder may override it."""
+    path.touch(exist_ok=False)
+    mode = path.stat().st_mode
+    path.unlink()
+    return mode

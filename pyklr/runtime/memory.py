@@ -5,13 +5,14 @@ from pathlib import Path
 from pyklr.errors import TooLargeError
 
 # For each version of control groups: its mount, and the names of limit, usage and file cache.
+# The kernel gives up the cache's active pages too, before it kills a process.
 _CGROUPS = {
-    "": ("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
+    "": ("sys/fs/cgroup", "memory.max", "memory.current", "{}active_file"),
     "memory": (
         "sys/fs/cgroup/memory",
         "memory.limit_in_bytes",
         "memory.usage_in_bytes",
-        "total_inactive_file",
+        "total_{}active_file",
     ),
 }
 _ALWAYS_THERE = 2**24
@@ -52,7 +53,8 @@ def _container_headroom(root: Path) -> list[int]:
             limit, usage = _read(folder / limit_name), _read(folder / usage_name)
             if limit.isdigit() and usage.isdigit():
                 counts = dict(row.split() for row in _read(folder / "memory.stat").splitlines())
-                headroom.append(int(limit) - int(usage) + int(counts.get(cache_name, 0)))
+                cache = sum(int(counts.get(cache_name.format(kind), 0)) for kind in ("", "in"))
+                headroom.append(int(limit) - int(usage) + cache)
     return headroom
 
 

@@ -1,9 +1,8 @@
 """A model's decisions beside the true labels, and the figures that follow from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from pyklr.scoring.stream import map_on_threads
 
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
-
-_UNLABELLED = "has no label: give one in a manifest, or use a folder that holds only its class"
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,7 @@ class Evaluation:
     azimuth: np.ndarray  # NaN where unknown
     in_training: np.ndarray
     errors: list[str]  # One for each chip that is left out.
+    notes: list[str] = field(default_factory=list)  # On the labels.
 
     @property
     def known(self) -> np.ndarray:
@@ -144,33 +142,28 @@ def evaluate(
     for part in map_on_threads(partial(_judge, model, convention), blocks(chips), n_jobs):
         parts.append(part)
         advance(len(part[0]))
-    scored, *facts = zip(*parts, strict=True)
-    scores = Scores.join(scored)
-    truth, serial, azimuth, in_training = (np.array([*chain(*fact)], object) for fact in facts)
-    index = np.flatnonzero([error is None for error in scores.error])
+    scored, batches, in_training = zip(*parts, strict=True)
+    scores, batch = Scores.join(scored), Batch.join(batches)
+    truth, errors, notes = batch.settled(model.classes_.tolist())
+    index = np.flatnonzero([error is None for error in errors])
     return Evaluation(
-        classes=[str(name) for name in model.classes_],
+        classes=[str(name) for name in model.classes_.tolist()],
         index=index,
-        truth=truth[index].astype(str),
+        truth=np.array(truth, object)[index].astype(str),
         predicted=np.array(scores.label, object)[index].astype(str),
         accepted=scores.accepted[index],
         reject_score=scores.reject_score[index],
-        serial=np.array([text or "" for text in serial[index]], str),
-        azimuth=azimuth[index].astype(float),
-        in_training=in_training[index].astype(bool),
-        errors=[error for error in scores.error if error],
+        serial=np.array([text or "" for text in batch.serials], str)[index],
+        azimuth=np.array(batch.azimuths, float)[index],
+        in_training=np.concatenate(in_training)[index],
+        errors=[error for error in errors if error],
+        notes=notes,
     )
 
 
-def _judge(model: "Recognizer", convention: Convention, chips: ChipList) -> tuple:
-    batch = read_batch(chips, model.window, convention)
-    scores = score_crops(model, batch.names, batch.crops, label_errors(batch))
-    return scores, batch.labels, batch.serials, batch.azimuths, model.trained_on(batch.crops)
-
-
-def label_errors(batch: Batch) -> list[str | None]:
-    """The batch's errors, with one more for each chip that has no label."""
-    return [
-        error or (None if label else f"{name}: {_UNLABELLED}")
-        for name, label, error in zip(batch.names, batch.labels, batch.errors, strict=True)
-    ]
+def _judge(
+    model: "Recognizer", convention: Convention, chips: ChipList
+) -> tuple[Scores, Batch, np.ndarray]:
+    batch = read_batch(chips, model.window, convention, spacing=model.spacing_)
+    scores = score_crops(model, batch.names, batch.crops, batch.errors)
+    return scores, Batch.join([batch]), model.trained_on(batch.crops)

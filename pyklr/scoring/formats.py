@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from json.encoder import encode_basestring
 from typing import BinaryIO
 
+import numpy as np
+
 from pyklr.chips.names import printable
 from pyklr.errors import PyklrError, import_extra
 from pyklr.scoring.scores import Scores
@@ -22,6 +24,7 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _LIKE_A_NUMBER = re.compile(r"[\d.:/eE%+-]+")
 # Spreadsheets split cells at semicolons, tabs or spaces too, depending on their settings.
 _NEEDS_QUOTES = re.compile(r'[",;\s]')
+_PLAIN_PATH = re.compile(r"[./]*[A-DF-Za-df-z_][A-Za-z0-9_./-]*").fullmatch  # Most, in one test.
 _ROWS_A_GROUP = 65_536
 
 
@@ -156,10 +159,25 @@ def format_of(path: str | os.PathLike[str]) -> type[Format]:
         raise PyklrError(f"{path}: the output must end in .csv, .jsonl or .parquet") from None
 
 
+def holds_results(path: str, start: bytes) -> bool:
+    """Whether a file that begins with `start` has the header that one of these formats writes."""
+    first = start.partition(b"\n")[0].rstrip(b"\r")
+    if start.startswith(b"PAR1"):
+        try:
+            return import_extra("pyarrow.parquet", "parquet").read_schema(path).names == [*COLUMNS]
+        except (ValueError, OSError):
+            return False
+    try:
+        return [*json.loads(first)] == [*COLUMNS]
+    except (ValueError, TypeError):
+        return first == ",".join(COLUMNS).encode()
+
+
 def _rows(scores: Scores, missing: str) -> Iterator[tuple]:
     """Each chip's values, with those that are not text already spelt out."""
     novelty = _numbers(scores.novelty.tolist(), missing)
-    reject_score = _numbers(scores.reject_score.tolist(), missing)
+    is_novelty = np.array_equal(scores.reject_score, scores.novelty, equal_nan=True)
+    reject_score = novelty if is_novelty else _numbers(scores.reject_score.tolist(), missing)
     accepted = ["true" if flag else "false" for flag in scores.accepted.tolist()]
     return zip(
         scores.path, scores.label, accepted, novelty, reject_score, scores.error, strict=True
@@ -185,6 +203,8 @@ def _cell(text: str) -> str:
 
 def _path_cell(path: str) -> str:
     """Unlike an apostrophe, ./ leaves a path that still opens. It keeps 0001.000 from being 1."""
+    if _PLAIN_PATH(path):
+        return path
     return _cell("./" + path if _FORMULA.match(path) or _NUMBER.fullmatch(path) else path)
 
 

@@ -5,9 +5,11 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from pyklr.chips import ChipList, Convention
+from pyklr.runtime.lazy import cached_property
 from pyklr.scoring.formats import COLUMNS
 
 if TYPE_CHECKING:
@@ -29,6 +31,11 @@ class Job:
     chips: ChipList
     convention: Convention
 
+    @cached_property
+    def files(self) -> list[str]:
+        """Every input on disk."""
+        return self.chips.files()
+
     def identity(self) -> dict[str, Any]:
         """Plain values that differ between any two jobs with different rows."""
         names = "\0".join([*self.chips.names, *(path for path, _ in self.chips.entries())])
@@ -37,16 +44,50 @@ class Job:
             "model": self.model.fingerprint,
             "convention": vars(self.convention),
             "chips": hashlib.sha256(names.encode(errors="surrogatepass")).hexdigest(),
+            "inodes": _inodes(self.files),
         }
 
     def difference(self, recorded: Any, began: float) -> str | None:
         """Why this is not the job that had the `recorded` identity at the time `began`."""
-        for key, value in self.identity().items():
-            if not isinstance(recorded, dict) or recorded.get(key) != value:
+        identity = self.identity()
+        inodes, now = identity.pop("inodes"), time.time()
+        if not isinstance(recorded, dict) or not isinstance(recorded.get("inodes"), list):
+            return _DIFFERENCES["columns"]
+        for key, value in identity.items():
+            if recorded.get(key) != value:
                 return _DIFFERENCES[key]
-        now = time.time()
-        for file in self.chips.files():
-            with suppress(OSError):
-                if began < os.stat(file).st_mtime <= now:
-                    return f"{file} has changed since it began"
+        if len(inodes) != len(recorded["inodes"]):
+            return _DIFFERENCES["chips"]
+        for file, inode, earlier in zip(self.files, inodes, recorded["inodes"], strict=True):
+            # A file keeps its dates when its folder is moved, and its inode when it is rewritten.
+            if inode != earlier or began < _last_change(file) <= now:
+                return f"{file} has changed since it began"
         return None
+
+
+def _inodes(files: list[str]) -> list[int]:
+    """From the listings of their folders, which is several times quicker than asking each file."""
+
+    @cache
+    def listing(folder: str) -> dict[str, int]:
+        try:
+            with os.scandir(folder or os.sep) as entries:
+                return {entry.name: entry.inode() for entry in entries if not entry.is_symlink()}
+        except (OSError, ValueError):
+            return {}
+
+    def inode(file: str) -> int:
+        folder, _, name = file.rpartition(os.sep)
+        try:
+            return listing(folder).get(name) or os.stat(file).st_ino
+        except (OSError, ValueError):
+            return 0
+
+    return list(map(inode, files))
+
+
+def _last_change(file: str) -> float:
+    """Unlike the date of the content, this one cannot be set back, as `cp -p` does."""
+    with suppress(OSError, ValueError):
+        return os.stat(file).st_ctime
+    return 0

@@ -34,6 +34,7 @@ class Results:
 
     def __init__(self, writer: Format, name: str, tally: Tally | None = None) -> None:
         self.tally = tally or Tally()
+        self.on_terminal = writer.stream.isatty()
         self._writer, self._name = writer, name
         if not self.tally.rows:
             with _blaming(name):

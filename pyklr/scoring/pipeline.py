@@ -5,7 +5,8 @@ from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pyklr.chips import ChipList, Convention, Selection, crop_chips, find_chips, read_batch
+from pyklr.chips import ChipList, Convention, Selection, find_chips, read_batch
+from pyklr.chips.crop import crop_each
 from pyklr.errors import ChipError
 from pyklr.scoring.scores import Scores, score_crops
 from pyklr.scoring.stream import map_on_threads
@@ -71,12 +72,16 @@ def blocks(chips: ChipList) -> Iterator[ChipList]:
 
 
 def _score_files(model: "Recognizer", convention: Convention, chips: ChipList) -> Scores:
-    batches = (read_batch(part, model.window, convention, metadata=False) for part in blocks(chips))
+    batches = (
+        read_batch(part, model.window, convention, metadata=False, spacing=model.spacing_)
+        for part in blocks(chips)
+    )
     return Scores.join(score_crops(model, b.names, b.crops, b.errors) for b in batches)
 
 
 def _score_chunk(model: "Recognizer", convention: Convention, chunk: tuple[int, Any]) -> Scores:
     first, chips = chunk
     names = [str(first + index) for index in range(len(chips))]
-    crops = crop_chips(chips, model.window, convention)
-    return score_crops(model, names, crops, [None] * len(names))
+    crops, causes = crop_each(chips, model.window, convention)
+    errors = [causes.get(row) and f"{name}: {causes[row]}" for row, name in enumerate(names)]
+    return score_crops(model, names, crops, errors)

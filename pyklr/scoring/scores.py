@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyklr.errors import ChipError
-
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
 
@@ -46,16 +44,10 @@ class Scores:
 def score_crops(
     model: "Recognizer", names: list[str], crops: np.ndarray, errors: list[str | None]
 ) -> Scores:
-    """Score the crops that have no error. One that cannot be scored spoils no other."""
+    """Score the crops that have no error."""
     if all(errors):
         return _failed(names, errors)
-    try:
-        decisions = model.recognize_crops(crops)
-    except ChipError as error:
-        if len(names) == 1:
-            return _failed(names, [f"{names[0]}: {str(error).replace('chip 0', 'the chip')}"])
-        halves = slice(len(names) // 2), slice(len(names) // 2, None)
-        return Scores.join(score_crops(model, names[h], crops[h], errors[h]) for h in halves)
+    decisions = model.recognize_crops(crops)
     good = np.array([error is None for error in errors])
     return Scores(
         names,

@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import shutil
+import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,8 +12,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import pyklr
 from pyklr import ChipError, read_chip
-from pyklr.chips import Convention, crop_chips, find_chips, read_batch, stacks
+from pyklr.chips import (
+    Convention,
+    crop_chips,
+    describe_chips,
+    find_chips,
+    read_batch,
+    stacks,
+    stored_array,
+)
 
 
 @pytest.fixture
@@ -72,13 +83,13 @@ def test_only_compressed_stacks_are_held_in_memory(stack, load, monkeypatch):
     np.save("a.npy", stack)
     np.savez("b.npz", stack)
     np.savez_compressed("c.npz", stack)
-    *mapped, compressed = load("a.npy", "b.npz", "c.npz").errors
-    assert mapped == [None] * 24
+    *on_disk, compressed = load("a.npy", "b.npz", "c.npz").errors
+    assert on_disk == [None] * 24
     assert "too large" in compressed
 
 
 def test_one_bad_chip_spoils_no_other(stack, load):
-    stack[3, 10, 10] = np.nan
+    stack[3, 10, 10] = np.inf
     np.save("s.npy", stack)
     assert [error[:9] for error in load("s.npy").errors if error] == ["s.npy[3]:"]
 
@@ -86,8 +97,6 @@ def test_one_bad_chip_spoils_no_other(stack, load):
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({"chips": np.ones((2, 20, 20)), "labels": [1, 2, 3]}, "shape (3,), for 2 chips"),
-        ({"chips": np.ones((2, 20, 20)), "labels": np.array([1, None])}, "pickled objects"),
         ({"train": np.ones((2, 20, 20)), "test": np.ones((2, 20, 20))}, "name one 'chips'"),
         ({"chips": np.full((20, 20), None)}, "must hold numbers"),
         ({"chips": np.ones((0, 20, 20))}, "neither a chip nor a stack"),
@@ -227,3 +236,58 @@ def test_an_archive_beside_its_unpacked_files_is_not_counted_twice(save, grey, r
     assert len(find_chips("data/disc.zip")) == 1
     save("data/disc/tank/a.000", grey[::-1])
     assert len(find_chips("data")) == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [([1, 2, 3], "shape (3,), for 2 chips"), (np.array([1, None]), "pickled objects")],
+)
+def test_unusable_labels_are_an_error_only_where_labels_are_read(stack, load, labels, cause):
+    np.savez("s.npz", chips=stack[:2], labels=labels)
+    assert [cause in error for error in load("s.npz").errors] == [True, True]
+    assert load("s.npz", metadata=False).errors == [None, None]
+
+
+@pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
+def test_a_corrupt_npz_is_found(stack, load, write):
+    write("s.npz", chips=stack)
+    with open("s.npz", "r+b") as stream:
+        stream.seek(os.path.getsize("s.npz") - 400)
+        stream.write(b"\1\2")
+    for errors in (load("s.npz").errors, describe_chips(find_chips("s.npz"), verify=True).errors):
+        assert all("damaged" in error for error in errors)
+
+
+CUT_WHILE_READ = """
+import os, sys
+from pyklr.chips import find_chips, read_batch, reader
+
+to_grey = reader.to_grey
+reader.to_grey = lambda chip: (os.truncate(sys.argv[1], 200), to_grey(chip))[1]
+print(*read_batch(find_chips(sys.argv[1]), 16).errors, sep="\\n")
+"""
+
+
+@pytest.mark.parametrize(("name", "write"), [("s.npy", np.save), ("s.npz", np.savez)])
+def test_a_stack_that_is_cut_short_while_it_is_read(stack, name, write):
+    write(name, stack)
+    home = {"PYTHONPATH": str(Path(pyklr.__file__).parents[1])}
+    command = [sys.executable, "-c", CUT_WHILE_READ, name]
+    first, *rest = subprocess.check_output(command, text=True, env=os.environ | home).splitlines()
+    assert (first, ["truncated" in error for error in rest]) == ("None", [True] * 11)
+
+
+def test_a_large_stack_in_fortrans_order(stack, load, monkeypatch):
+    monkeypatch.setattr(stored_array, "_SLAB_BYTES", 5 * stack[0].nbytes)
+    np.save("s.npy", np.asfortranarray(stack))
+    np.testing.assert_array_equal(load("s.npy").crops, crop_chips(stack, 16))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_names_in_an_archive_that_has_no_utf8_flag(save, load, encoding):
+    name = "café".encode(encoding)
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write(save("a.png"), "x" * len(name) + "/a.png")
+    Path("a.zip").write_bytes(Path("a.zip").read_bytes().replace(b"x" * len(name), name))
+    batch = load("a.zip")
+    assert (batch.names, batch.labels, batch.errors) == (["a.zip/café/a.png"], ["café"], [None])

@@ -1,5 +1,6 @@
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -158,3 +159,26 @@ def test_every_good_chip_is_right_among_damaged_ones(save, load, metadata):
     batch = load(".", metadata=metadata)
     assert [error is not None for error in batch.errors] == bad.tolist()
     np.testing.assert_array_equal(batch.crops, crop_chips(images, 16))
+
+
+@pytest.mark.parametrize("data", ["cd", ".", "cd.zip"])
+def test_pictures_for_a_discs_web_pages_are_no_chips(save, data):
+    target = "15_DEG/COL1/SCENE1/BTR_60"
+    chips = [f"{target}/HB03333.003", f"{target}/HB03334.JPG", "my_clutter/a.png"]
+    extras = ["HTMPICS/M15C1SC1/BTR60LG.JPG", "htmpics/b.jpg", "LOGO.JPG", f"{target}/QUAD1.JPG"]
+    for name in (*chips, *extras, "PAGES/TOP.JPG"):
+        save(f"cd/{name}")
+    for name in ("START.HTM", "PAGES/INDEX.HTM"):
+        Path("cd", name).write_text("page")
+    if data == "cd.zip":
+        shutil.make_archive("cd", "zip", "cd")
+    found = find_chips(data)
+    assert [name.split("/", 2 if data == "." else 1)[-1] for name in found.names] == chips
+    assert str(found.skipped) == "5 pictures of a disc's web pages, 2 stray files"
+    assert len(find_chips("cd/HTMPICS")) == 1
+
+
+def test_a_report_among_the_users_own_pictures_hides_none(save):
+    chips = [save(name) for name in ("set/17_DEG/T72/a.png", "set/tank/a.png")]
+    Path("set/report.html").write_text("page")
+    assert find_chips("set").names == chips

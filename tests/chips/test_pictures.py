@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from matplotlib import colormaps
 from PIL import Image
 
 from pyklr import ChipError, read_chip
+from pyklr.chips import describe_chips, find_chips
 
 
 def png(rows, columns, depth, colour_type, body):
@@ -156,3 +158,22 @@ def test_a_truncated_picture_gets_one_sentence_and_nothing_else(
         assert "truncated" in error
     assert capfd.readouterr().err == ""
     assert not recwarn.list
+
+
+def test_a_jpeg_with_colour_fringes_is_grey(grey):
+    pixels = np.dstack([grey] * 3)
+    pixels[8:11, 8:11] = 255, 150, 60
+    Image.fromarray(pixels).save("a.jpg", quality=98, subsampling=0)
+    np.testing.assert_allclose(read_chip("a.jpg").image, Image.open("a.jpg").convert("L"), atol=1)
+
+
+@pytest.mark.parametrize("colours", ["viridis", "hot", "jet", "magma", "copper"])
+def test_a_dark_jpeg_in_a_colour_map_is_still_refused(grey, colours):
+    Image.fromarray(colormaps[colours](grey // 6, bytes=True)[:, :, :3]).save("a.jpg")
+    with pytest.raises(ChipError, match="in colour"):
+        read_chip("a.jpg")
+
+
+def test_real_scenes_that_are_nearly_grey(real_data):
+    chips = find_chips(real_data / "scenes/ssdd")
+    assert describe_chips(chips, verify=True).errors == [None] * 928

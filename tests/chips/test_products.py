@@ -1,5 +1,6 @@
 """SAMPLE and SICD."""
 
+import io
 import sys
 from pathlib import Path
 
@@ -79,9 +80,21 @@ def test_the_whole_set_gives_each_chip_once(save, magnitude):
     assert (chips.names, chips.skipped) == ([str(best)], {"previews": 2})
 
 
-def test_png_of_unknown_scale_is_refused(save):
-    with pytest.raises(ChipError, match="folder named decibel or qpm"):
-        read_chip(save(f"train/{NAME}.png"))
+@pytest.mark.parametrize("scale", ["qpm", "decibel"])
+def test_a_png_that_was_moved_reads_as_it_did_in_its_folder(save, magnitude, scale):
+    grey = to_grey(np.sqrt(magnitude) if scale == "qpm" else np.log10(magnitude + 1e-4))
+    moved, in_place = (read_chip(save(f"{folder}/{NAME}.png", grey)) for folder in ("mine", scale))
+    np.testing.assert_array_equal(moved.image, in_place.image)
+
+
+@pytest.mark.parametrize("decibels", [None, 50, 64, 100])
+def test_real_ground_shows_the_scale_of_a_png_that_was_moved(real_data, save, decibels):
+    for path in sorted(real_data.glob("mstar/raw/*/TARGETS/*/*/*/*/*"))[::12]:
+        magnitude = read_chip(path).image
+        floor = magnitude.max() * 10 ** (-(decibels or 0) / 20)
+        grey = to_grey(np.log10(np.maximum(magnitude, floor)) if decibels else np.sqrt(magnitude))
+        image = read_chip(save(f"mine/{NAME}.png", grey)).image
+        assert np.corrcoef(image.ravel(), magnitude.ravel())[0, 1] > 0.95, path
 
 
 def test_real_mat_lies_as_its_mstar_source_does(real_data):
@@ -139,3 +152,70 @@ def test_sicd_without_the_extra_says_how_to_get_it(monkeypatch, load):
     monkeypatch.setitem(sys.modules, "sarkit.sicd", None)
     Path("a.nitf").write_bytes(b"NITF02.10 urn:SICD")
     assert "[sicd]" in load("a.nitf").errors[0]
+
+
+def test_real_sicd_in_blocks(real_data):
+    pytest.importorskip("sarkit")
+    blocked, plain = (
+        read_chip(real_data / "formats" / name)
+        for name in ("saved/blocked.nitf", "sicd_50x50.nitf")
+    )
+    np.testing.assert_array_equal(blocked.image, plain.image)
+    assert blocked.spacing == pytest.approx((6.9719, 2.5276), abs=1e-4)
+
+
+@pytest.mark.parametrize("version", ["040", "050"])
+def test_real_sicd_of_an_early_version(real_data, version):
+    pytest.importorskip("sarkit")
+    early, late = (read_chip(real_data / f"formats/cropped_sicd_{v}.nitf") for v in (version, 110))
+    data = (real_data / f"formats/cropped_sicd_{version}.nitf").read_bytes()
+    pixels = np.frombuffer(data, ">i2", 50, int(data[354:360]) + int(data[363:369]))
+    np.testing.assert_allclose(early.image.ravel()[::-1], np.hypot(pixels[::2], pixels[1::2]), 1e-6)
+    assert (early.depression, *early.spacing) == pytest.approx((late.depression, *late.spacing))
+
+
+def rebuilt_sicd(source, segment_rows, block, mode):
+    """A 50×50 SICD's pixels again, in segments of square blocks with this interleaving."""
+    nitf = pytest.importorskip("jbpy").Jbp().load(io.BytesIO(data := source.read_bytes()))
+    image, header = nitf["ImageSegments"][0], nitf["FileHeader"]
+    start, size = image["Data"].get_offset(), image["Data"].size
+    pixels = np.frombuffer(data[start : start + size], ">f4").reshape(50, 50, 2)
+    segments, lengths = b"", b""
+    for number, part in enumerate(np.split(pixels, range(segment_rows, 50, segment_rows)), 1):
+        down, across = -(-len(part) // block), -(-50 // block)
+        padded = np.pad(part, [(0, down * block - len(part)), (0, across * block - 50), (0, 0)])
+        blocks = padded.reshape(down, block, across, block, 2)
+        order = {"P": "RCrcb", "B": "RCbrc", "R": "RCrbc", "S": "bRCrc"}[mode]
+        body = np.einsum(f"RrCcb->{order}", blocks).astype(">f4").tobytes()
+        fields = {"IID1": f"SICD{number:03}", "NROWS": len(part), "IMODE": mode, "NBPR": across}
+        for name, value in (fields | {"NBPC": down, "NPPBH": block, "NPPBV": block}).items():
+            image["subheader"][name].value = value
+        image["subheader"].dump(subheader := io.BytesIO())
+        segments += subheader.getvalue() + body
+        lengths += b"%06d%010d" % (subheader.tell(), len(body))
+    rest = b"%03d" % number + lengths + data[379 : header["HL"].value]
+    tail = segments + data[start + size :]
+    sizes = b"%012d%06d" % (360 + len(rest) + len(tail), 360 + len(rest))
+    Path("a.nitf").write_bytes(data[:342] + sizes + rest + tail)
+    return "a.nitf"
+
+
+@pytest.mark.parametrize(
+    ("segment_rows", "block", "mode"),
+    [(20, 50, "P"), (50, 16, "P"), (20, 16, "B"), (50, 32, "R"), (30, 7, "S")],
+)
+def test_real_sicd_in_segments_and_uneven_blocks(real_data, segment_rows, block, mode):
+    source = real_data / "formats/sicd_50x50.nitf"
+    rebuilt = read_chip(rebuilt_sicd(source, segment_rows, block, mode))
+    np.testing.assert_array_equal(rebuilt.image, read_chip(source).image)
+
+
+def test_a_sound_nitf_of_another_kind_is_not_called_damaged(real_data, load):
+    pytest.importorskip("sarkit")
+    Path("old.ntf").write_bytes(
+        (real_data / "formats/iq.nitf").read_bytes().replace(b"02.10", b"02.00")
+    )
+    sidd, old = load(real_data / "formats/cropped_sidd.nitf", "old.ntf").errors
+    assert "this is a SIDD" in sidd
+    assert "version 02.00" in old
+    assert "damaged" not in sidd + old

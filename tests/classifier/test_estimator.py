@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -154,3 +155,30 @@ def test_a_fit_that_memory_cannot_hold_is_refused_and_names_atoms(monkeypatch):
     monkeypatch.setattr(memory, "available_memory", lambda: 10**9)
     with pytest.raises(TooLargeError, match=r"300,000 samples needs .* 1\.0 GB is free.*n_atoms"):
         KLRClassifier().fit(np.zeros((300_000, 1)), np.arange(300_000) % 2)
+
+
+def opposite_clusters(n_classes=2):
+    X, y = make_blobs(600, 5, centers=n_classes, random_state=3)
+    return X - X.mean(axis=0), y
+
+
+@pytest.mark.parametrize("estimator", [KLRClassifier, KLRClassifierCV])
+@pytest.mark.parametrize(
+    "settings", [{"kernel": "linear"}, {"kernel": "poly", "coef0": 0}, {"kernel": "precomputed"}]
+)
+def test_auto_avoids_a_rule_that_cannot_tell_x_from_minus_x(estimator, settings):
+    X, y = opposite_clusters()
+    X = X @ X[:300].T if settings["kernel"] == "precomputed" else X
+    assert (
+        KLRClassifier(rule="gram", **settings).fit(X[:300], y[:300]).score(X[300:], y[300:]) < 0.7
+    )
+    model = estimator(**settings).fit(X[:300], y[:300])
+    assert (model.rule_, model.score(X[300:], y[300:])) == ("ridge", 1)
+    assert getattr(model, "best_score_", 1) == 1
+
+
+def test_auto_keeps_the_papers_rule_where_it_works_and_looks_again_after_an_update():
+    X, y = opposite_clusters()
+    assert KLRClassifier("poly").fit(X, y).rule_ == "gram"
+    model = KLRClassifier("linear").fit(X[y == 0], y[y == 0])
+    assert (model.rule_, model.partial_fit(X[y == 1], y[y == 1]).rule_) == ("gram", "ridge")

@@ -12,7 +12,7 @@ from tests.support import curves
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "linear", "sigmoid"])
 def test_equations_12_to_14(kernel):
     (X, y), (tests, _) = curves(40), curves(9, seed=1)
-    model = KLRClassifier(kernel, gamma=0.01, lam=0.3, backend="numpy").fit(X, y)
+    model = KLRClassifier(kernel, gamma=0.01, lam=0.3, rule="gram", backend="numpy").fit(X, y)
     settings = {"metric": kernel, "filter_params": True, "gamma": 0.01}
     gram = pairwise_kernels(X, **settings)
     for row, sample in enumerate(tests[:, None]):

@@ -56,6 +56,7 @@ def stalled(spawn, here, many):
 def unfinished(pyklr, here):
     """A job on test/ whose a.csv.partial holds some whole rows."""
     shutil.copytree("test/SIM1", "test/copies")
+    shutil.copytree("test/SIM1", "spare")
     for number in range(600):
         os.link("test/SIM1/chip000.000", f"test/copies/{number}.000")
     with disk_full_after(30_000):
@@ -133,6 +134,9 @@ def test_a_full_disk_leaves_the_earlier_file_and_nothing_else(pyklr, here, words
         ("selection", "other chips"),
         ("pixels", "--pixels"),
         ("rewritten", "chip001.000 has changed"),
+        ("rewritten with its date", "chip001.000 has changed"),
+        ("moved in", "chip001.000 has changed"),
+        ("folder moved in", "chip000.000 has changed"),
         ("record", "a.csv.job is missing"),
     ],
 )
@@ -144,6 +148,13 @@ def test_resume_refuses_another_job_and_keeps_its_rows(pyklr, here, unfinished, 
         shutil.copy("test/SIM1/chip000.000", "test/new.000")
     elif change == "rewritten":
         shutil.copy("test/SIM2/chip010.000", "test/SIM1/chip001.000")
+    elif change == "rewritten with its date":
+        shutil.copy2("test/SIM2/chip010.000", "test/SIM1/chip001.000")
+    elif change == "moved in":
+        os.rename(shutil.copy2("test/SIM2/chip010.000", "old"), "test/SIM1/chip001.000")
+    elif change == "folder moved in":
+        os.rename("test/SIM1", "aside")
+        os.rename("spare", "test/SIM1")
     elif change == "record":
         os.remove("a.csv.job")
     assert pyklr("score", "model.klr", "test", "-o", "a.csv", "--resume", *extra).refused(1, cause)

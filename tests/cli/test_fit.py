@@ -1,9 +1,13 @@
+import json
+import os
+import re
 import shutil
 
 import numpy as np
 import pytest
 
-from pyklr import Recognizer, read_chip
+from pyklr import Chip, Recognizer, read_chip
+from pyklr.chips.phoenix import write_phoenix
 
 PAPER = "--features", "paper"
 
@@ -187,11 +191,12 @@ def test_one_class_can_be_added_by_folder_or_fitted_by_its_headers(pyklr, here):
     assert "1 class: SIM1 (10)" in pyklr("fit", "test/SIM1", *PAPER, "-o", "new.klr").err
 
 
-def test_an_unlabelled_stack_is_refused_in_one_line(pyklr, here, simulated):
+def test_an_unlabelled_stack_is_refused_in_a_few_lines(pyklr, here, simulated):
     np.save("more.npy", images_in(here / "test"))
     run = pyklr("fit", simulated / "train", "more.npy", *PAPER, "-o", "new.klr")
     assert run.refused(1, "30 of 120 chips")
-    assert run.err.count("has no label") == run.err.count("29 more of this stack") == 1
+    assert run.err.count("has no label") == 6
+    assert "and 25 more chips like this: has no label" in run.err
 
 
 def test_a_forgotten_output_name_costs_no_chip(pyklr, here):
@@ -199,3 +204,81 @@ def test_a_forgotten_output_name_costs_no_chip(pyklr, here):
     first = chips[0].read_bytes()
     assert pyklr("fit", *PAPER, "-o", *chips).refused(2, chips[0].name, "overwrite data")
     assert chips[0].read_bytes() == first
+
+
+def test_it_says_what_the_threshold_does_and_names_odd_chips(pyklr, here, simulated):
+    os.makedirs("more/SIM1")
+    np.save("more/SIM1/speckle.npy", np.random.default_rng(0).rayleigh(size=(128, 128)))
+    np.save("more/SIM1/stray.npy", images_in(here / "test/SIM3")[0])
+    (here / "more/SIM1/empty.npy").touch()
+    pyklr("fit", simulated / "train", "-o", "new.klr")
+    for words in ([simulated / "train"], ["--update", "new.klr"]):
+        err = pyklr("fit", *words, "more", "-o", "other.klr", "--skip-bad").err
+        assert re.search(r"keep [\d.]+% of known chips, and refuse [\d.]+% of targets", err)
+        assert "  more/SIM1/speckle.npy is unlike every class\n" in err
+        assert "  more/SIM1/stray.npy looks like SIM3\n" in err
+
+
+def test_unknown_chips_are_refused_afterwards(pyklr, here, simulated):
+    def accepted(*options):
+        run = pyklr("fit", simulated / "train", "-o", "new.klr", *options)
+        rows = pyklr("score", "new.klr", simulated / "others").rows
+        return sum(row["accepted"] == "true" for row in rows), run.err
+
+    (before, _), (after, said) = accepted(), accepted("--unknown", simulated / "others")
+    assert after <= 2 < before
+    assert f"{1 - after / 20:.1%} of the unknown chips given" in said
+    run = pyklr("fit", "--update", "new.klr", "--unknown", "test", "-o", "new.klr")
+    assert run.refused(1, "is labelled SIM1", "--unknown needs other classes")
+
+
+def test_a_calibration_that_lets_most_in_says_so(pyklr, here, simulated):
+    np.save("odd.npy", np.array(images_in(here / "test"))[:, ::-1])
+    run = pyklr(
+        "fit", simulated / "train", "--calibrate", "odd.npy", "--keep", "0.99", "-o", "a.klr"
+    )
+    assert re.search(r"warning: the threshold lets in \d+% of targets of other classes", run.err)
+
+
+def test_the_spacing_comes_from_the_files_or_the_option(fit, pyklr, here, simulated):
+    assert fit(*PAPER).spacing_ == (0.2, 0.2)
+    assert fit(*PAPER, "--spacing", "0.15x0.25").spacing_ == (0.15, 0.25)
+    arrays_in(here, "17_DEG/T72", "17_DEG/BMP2", "own/tank", "own/truck")
+    for data, options, expected in [
+        ("17_DEG", [], "0.202×0.203 m"),
+        ("17_DEG", ["--spacing", "0.3"], "0.3 m"),
+        ("own", [], "records no pixel spacing"),
+    ]:
+        assert expected in pyklr("fit", data, *PAPER, *options, "-o", "new.klr").err
+    assert pyklr("fit", "own", "--spacing", "0,2", "-o", "a.klr").refused(2, "metres a pixel")
+
+
+@pytest.mark.parametrize("data", [[], ["test"]])
+def test_an_update_gives_a_model_its_spacing(pyklr, here, data):
+    chip = read_chip("test/SIM2/chip010.000")
+    write_phoenix(
+        "fine.000", Chip(np.kron(chip.image, np.ones((2, 2))), "SIM2", spacing=(0.1, 0.1))
+    )
+    assert pyklr("score", "model.klr", "fine.000").rows[0]["accepted"] == "false"
+    assert (
+        pyklr("fit", *data, "--update", "model.klr", "--spacing", "0.2", "-o", "a.klr").status == 0
+    )
+    (row,) = pyklr("score", "a.klr", "fine.000").rows
+    assert (row["label"], row["accepted"]) == ("SIM2", "true")
+    assert "SIM2, accepted" in pyklr("explain", "a.klr", "fine.000").out
+    assert json.loads(pyklr("evaluate", "a.klr", "fine.000", "--json").out)["known_kept"] == 1
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["fit test -o a.klr", "info test", "evaluate model.klr test", "score model.klr test -o a.csv"],
+)
+def test_like_errors_are_grouped(pyklr, here, words):
+    sound = (here / "test/SIM1/chip000.000").read_bytes()
+    for number in range(1200):
+        (here / f"test/SIM1/x{number}.000").write_bytes(sound[: 1000 + number])
+    (here / "test/SIM3/z.000").touch()
+    err = pyklr(*words.split()).err
+    assert len(err.splitlines()) < 12
+    assert "and 1,195 more chips like this: the file is truncated" in err
+    assert "z.000: the file is empty" in err

@@ -102,16 +102,16 @@ def test_odd_chips_give_finite_features(recipe, ground, points):
     chip = np.full((88, 88), float(ground))
     for row, column, value in points:
         chip[row, column] = value
-    length = np.linalg.norm(features(recipe, [chip]))
+    length = np.linalg.norm(recipe.extract(chip[None, : recipe.window, : recipe.window]))
     assert length == 0 or length == pytest.approx(1, abs=ROUNDING)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-def test_a_non_finite_pixel_names_its_chip(recipe, chips, value):
-    damaged = chips.copy()
-    damaged[37, 64, 64] = value
+def test_a_non_finite_pixel_names_its_crop(recipe, chips, value):
+    damaged = crop_chips(chips, recipe.window).copy()
+    damaged[37, 44, 44] = value
     with pytest.raises(ChipError, match="chip 37 has pixels that are NaN or infinite"):
-        features(recipe, damaged, n_jobs=2)
+        recipe.extract(damaged, n_jobs=2)
 
 
 def test_no_chips_give_no_rows(recipe):

@@ -48,3 +48,12 @@ def test_on_ten_class(real_data, features, tmp_path):
     model = Recognizer(features)
     train, test = load_split("ten-class", real_data / "mstar/jpeg", model.window)
     assert_exported_alike(model.fit(train.crops, train.labels), test.crops, tmp_path / "m.onnx")
+
+
+def test_the_metadata_says_how_to_prepare_chips(tmp_path):
+    model = Recognizer("paper", pixels="power", shadow="left").fit(
+        CHIPS, LABELS, spacing=(0.3, 0.2)
+    )
+    export_onnx(model, tmp_path / "m.onnx")
+    facts = {entry.key: entry.value for entry in onnx.load(tmp_path / "m.onnx").metadata_props}
+    assert facts.items() >= {"pixels": "power", "shadow": "left", "spacing": "0.2,0.3"}.items()

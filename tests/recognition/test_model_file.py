@@ -83,7 +83,7 @@ def test_scoring_from_a_file_imports_nothing_heavy(small):
 
 @pytest.mark.parametrize(
     "change",
-    [lambda header: header.update(format=2), lambda header: header["features"].update(version=99)],
+    [lambda header: header.update(format=3), lambda header: header["features"].update(version=99)],
 )
 def test_a_newer_release_is_named(small, tmp_path, change):
     with pytest.raises(ModelError, match=r"new\.klr: .*newer release.*upgrade"):

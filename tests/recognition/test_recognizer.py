@@ -9,6 +9,7 @@ import pytest
 from pyklr import ChipError, ChipFeatures, KLRClassifier, PyklrError, Recognizer
 from pyklr.chips import crop_chips, find_chips, read_batch
 from pyklr.reproduce.protocols import load_split
+from pyklr.runtime import threads
 from tests.support import simulated
 
 CHIPS, LABELS = simulated(60)
@@ -60,7 +61,7 @@ def test_the_threshold_is_a_quantile_of_true_leave_one_out_novelty():
     "copied", [lambda chips: chips, lambda chips: np.round(chips / chips.max() * 255)]
 )
 def test_copies_of_the_training_chips_do_not_collapse_the_threshold(model, n_atoms, copied):
-    twice = Recognizer(model.features)
+    twice = Recognizer(model.features, keep=0.99)
     twice.classifier = twice.default_classifier(n_atoms=n_atoms)
     twice.fit([*CHIPS, *copied(CHIPS)], [*LABELS, *LABELS])
     assert twice.recognize(TESTS).accepted.mean() > 0.85
@@ -109,7 +110,7 @@ def test_calibration_keeps_its_share_through_an_update():
 
 def test_blanks_and_training_chips_never_set_the_threshold(model):
     model = copy.copy(model)
-    expected = model.calibrate(TESTS[:60]).threshold_
+    expected = model.calibrate(TESTS[:60], keep=0.99).threshold_
     assert model.calibrate([*TESTS[:60], 0 * TESTS[0], *CHIPS[:20] * 7]).threshold_ == expected
     with pytest.raises(ChipError, match="from the training set"):
         model.calibrate(CHIPS / 255)
@@ -201,3 +202,10 @@ def test_the_default_threshold_on_real_chips(real_data):
     points = np.zeros((20, 128, 128))
     points[np.arange(20), np.arange(44, 84, 2), np.arange(54, 74)] = 1
     assert not model.recognize([*SPECKLE, *points, *(SPECKLE + 200 * points)]).accepted.any()
+
+
+@pytest.mark.parametrize("classifier", [None, KLRClassifier(gamma=5)])
+def test_the_features_limit_on_threads_holds(monkeypatch, classifier):
+    monkeypatch.delattr(threads, "_pool")
+    model = Recognizer(ChipFeatures("paper", n_jobs=1), classifier).fit(CHIPS, LABELS)
+    assert len(model.recognize(np.tile(TESTS, (3, 1, 1))).label) == 450

@@ -86,7 +86,7 @@ class TestOnSimulatedDiscs:
             model = Recognizer(keep=row["keep"]).fit(train.crops, train.labels)
             assert row["kept"]["standard"] == model.recognize(test.crops).accepted.mean()
             assert row["refused"]["D7"] == np.mean(~model.recognize(confusers).accepted)
-            assert row["default"] == (row["keep"] == 0.99)
+            assert row["default"] == (row["keep"] is None)
 
     def test_tables_set_published_beside_measured(self, discs, capsys):
         assert main(["reproduce", "three-class", "--data", str(discs / "pictures")]) == 0

@@ -19,6 +19,13 @@ def test_a_file_is_replaced_only_when_whole(tmp_path):
     assert os.listdir(tmp_path) == ["out"]
 
 
+def test_a_new_file_gets_the_usual_permissions_once_it_is_whole(tmp_path):
+    (tmp_path / "usual").touch()
+    with atomic_write(tmp_path / "out") as file:
+        assert os.fstat(file.fileno()).st_mode & 0o777 == 0o600
+    assert (tmp_path / "out").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
 def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -52,13 +59,13 @@ def test_a_link_is_written_through(tmp_path):
             "sys/fs/cgroup/pod/job/memory.current": "100\n",
             "sys/fs/cgroup/pod/memory.max": "9000\n",
             "sys/fs/cgroup/pod/memory.current": "5000\n",
-            "sys/fs/cgroup/pod/memory.stat": "anon 4000\ninactive_file 700\n",
+            "sys/fs/cgroup/pod/memory.stat": "anon 4000\ninactive_file 500\nactive_file 200\n",
         },
         {
             "proc/self/cgroup": "5:cpu,cpuacct:/x\n4:memory:/docker/abc\n",
             "sys/fs/cgroup/memory/memory.limit_in_bytes": "9000\n",
             "sys/fs/cgroup/memory/memory.usage_in_bytes": "5000\n",
-            "sys/fs/cgroup/memory/memory.stat": "total_inactive_file 700\n",
+            "sys/fs/cgroup/memory/memory.stat": "total_inactive_file 500\ntotal_active_file 200\n",
         },
     ],
     ids=["v2", "v1"],

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from pyklr import read_chip
-from pyklr.chips import Selection, crop_chips
+from pyklr.chips import Selection
 from pyklr.scoring import Scores, score_paths
-from pyklr.scoring.scores import score_crops
 
 
 def images_in(folder):
@@ -49,15 +48,3 @@ def test_selection(model, simulated):
 
 def test_no_chips_give_no_rows(model, tmp_path):
     assert len(Scores.join(score_paths(model, tmp_path))) == 0
-
-
-def test_a_chip_that_the_model_refuses_spoils_no_other(model, simulated):
-    crops = crop_chips(images_in(simulated / "test")[:7], model.window)
-    labels = model.recognize_crops(crops).label.tolist()
-    crops[4, 10, 10] = np.nan
-    scores = score_crops(model, list("abcdefg"), crops, [None] * 7)
-    assert scores.label == [*labels[:4], None, *labels[5:]]
-    assert (
-        scores.error
-        == [None] * 4 + ["e: the chip has pixels that are NaN or infinite"] + [None] * 2
-    )

@@ -1,0 +1,152 @@
+"""TIFF and GeoTIFF, decoded by tifffile and imagecodecs."""
+
+import logging
+from io import BytesIO
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from pyklr.chips.geotiff import ground_spacing
+from pyklr.chips.limits import check_shape
+from pyklr.chips.pictures import check_single, to_grey
+from pyklr.chips.spacing import Spacing
+from pyklr.errors import ChipError
+
+_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_OVERVIEW, _MASK = 1, 4  # Bits of a page's subfile type.
+_DIFFERENCES, _COMPLEX_INTEGERS = 2, 5  # A predictor, and a sample format.
+_LOSSY = ("JPEG", "WEBP")
+_LEAST_GAP = 5  # The side of the smallest square of zeros that is no shadow.
+
+# tifffile logs what it finds wrong, which would reach standard error beside the one sentence.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def is_tiff(start: bytes) -> bool:
+    """Whether a file that begins with these bytes is a TIFF."""
+    return start.startswith(_STARTS)
+
+
+def decode_tiff(data: bytes) -> tuple[np.ndarray, Spacing | None]:
+    """The pixels as they are stored, with NaN for missing ones, and any spacing that is stated."""
+    from tifffile import TiffFile
+
+    with TiffFile(BytesIO(data)) as tiff:
+        if not tiff.pages:
+            raise ChipError("the TIFF file holds no image, so it is truncated or damaged")
+        page, *others = (page.aspage() for page in tiff.pages)
+        _check(page, len(data))
+        check_single(1 + sum(not other.subfiletype & (_OVERVIEW | _MASK) for other in others))
+        image = _grey(page)
+        missing = _nodata(page, image)
+        if _compression(page) == "LERC" and image.dtype.kind == "f":
+            missing = missing | _lerc_gaps(page, data)
+        for other in others:
+            if other.subfiletype == _MASK and other.shaped[2:4] == image.shape:
+                _check(other, len(data))
+                missing = missing | (_bands(other)[:, :, 0] == 0)
+        if missing.any():
+            image = np.where(missing, np.float32("nan"), image)
+        return image, ground_spacing(page)
+
+
+def _check(page: Any, size: int) -> None:
+    from tifffile import TIFF
+
+    check_shape(page.imagelength, page.imagewidth)
+    check_shape(page.tilelength or 1, page.tilewidth or 1)
+    check_single(page.imagedepth)
+    if page.samplesperpixel - len(page.extrasamples) not in (1, 3) or page.samplesperpixel > 4:
+        raise ChipError(f"the picture has {page.samplesperpixel} bands, and a chip has one")
+    if page.samplesperpixel == 2 and not any(page.extrasamples):  # Not alpha: perhaps I and Q.
+        raise ChipError("the picture has 2 bands, and a chip has one")
+    if page.bitspersample == 24 and page.parent.byteorder == ">":
+        raise ChipError("programs disagree on big-endian 24-bit pixels: save them with 32 bits")
+    # A decoder would fill missing strips with zeros.
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > size:
+        raise ChipError("the file is truncated: some of its pixels are missing")
+    if page.compression not in TIFF.DECOMPRESSORS:
+        raise ChipError(
+            f"the TIFF's compression, {_compression(page)}, cannot be read: save it with another"
+        )
+
+
+def _compression(page: Any) -> str:
+    return str(getattr(page.compression, "name", page.compression))
+
+
+def _bands(page: Any) -> np.ndarray:
+    """(rows, columns, bands), whether the bands are stored apart or interleaved."""
+    try:
+        if page.predictor == _DIFFERENCES and page.dtype.kind == "c":
+            pixels = _differenced_complex(page)
+        else:
+            pixels = page.asarray(squeeze=False, maxworkers=1)
+    except NotImplementedError as error:
+        raise ChipError(f"this kind of TIFF cannot be read ({error})") from error
+    return np.concatenate(list(pixels[:, 0]), axis=-1)
+
+
+def _differenced_complex(page: Any) -> np.ndarray:
+    """GDAL takes the differences of whole complex pixels as if they were integers."""
+    page.predictor = 1
+    steps = page.asarray(squeeze=False, maxworkers=1)
+    size, kind = page.bitspersample // 8, "i" if page.sampleformat == _COMPLEX_INTEGERS else "f"
+    part, order = f"{kind}{size // 2}", page.parent.byteorder
+    bits = (
+        steps.view(steps.real.dtype).astype(order + part).view(f"{order}u{size}").astype(f"u{size}")
+    )
+    width = page.tilewidth or page.imagewidth
+    for left in range(0, page.imagewidth, width):
+        run = bits[..., left : left + width, :]
+        np.cumsum(run, axis=-2, out=run)
+    return np.hypot(bits.view(part)[..., ::2], bits.view(part)[..., 1::2], dtype=np.float32)
+
+
+def _lerc_gaps(page: Any, data: bytes) -> np.ndarray:
+    """LERC keeps NaN in a mask beside each strip or tile, which tifffile does not read."""
+    from imagecodecs import lerc_decode
+
+    rows, columns = page.shaped[2:4]
+    height, width = page.tilelength or page.rowsperstrip, page.tilewidth or columns
+    corners = product(range(0, rows, height), range(0, columns, width))
+    gaps = np.zeros((rows + height, columns + width), bool)
+    for (top, left), start, size in zip(corners, page.dataoffsets, page.databytecounts):  # noqa: B905
+        valid = lerc_decode(data[start : start + size], masks=True)[1] if size else None
+        if valid is not None:
+            gaps[top:, left:][: valid.shape[-2], : valid.shape[-1]] = ~valid
+    return gaps[:rows, :columns]
+
+
+def _grey(page: Any) -> np.ndarray:
+    from tifffile import PHOTOMETRIC
+
+    pixels = _bands(page)
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        # A palette has 16 bits a channel, whatever the picture has.
+        return to_grey(page.colormap.T[pixels[:, :, 0]]) >> max(16 - page.bitspersample, 0)
+    if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind in "bu":
+        return pixels[:, :, 0] ^ pixels.dtype.type(2**page.bitspersample - 1)
+    return to_grey(pixels, lossy=any(kind in _compression(page) for kind in _LOSSY))
+
+
+def _nodata(page: Any, image: np.ndarray) -> np.ndarray:
+    """Where the pixels have the value that GDAL's tag sets aside for missing ones."""
+    if not (text := str(page.tags.valueof("GDAL_NODATA", "")).strip("\0 ")):
+        return np.zeros((), bool)
+    value = float(text.replace(",", "."))
+    if image.dtype.kind == "f":
+        # The lowest float32 is written to more or fewer digits than it has.
+        limit = float(np.finfo(image.dtype).max)
+        if limit * (1 - 1e-5) < abs(value) < limit * (1 + 1e-5):
+            return np.sign(value) * image > limit * (1 - 1e-5)
+    with np.errstate(over="ignore"):
+        missing = image == value
+    if value != 0 or not missing.any():
+        return missing
+    # A shadow rounds to zero here and there, and filling that in would brighten it.
+    from scipy import ndimage
+
+    solid = ndimage.minimum_filter(missing, _LEAST_GAP, mode="constant", cval=True)
+    return ndimage.maximum_filter(solid, _LEAST_GAP + 2) & missing

@@ -1,0 +1,65 @@
+"""What an existing file is, by its first bytes, so that no output replaces one of another kind."""
+
+import os
+import re
+import struct
+
+from pyklr.chips.manifest import is_manifest
+from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
+from pyklr.chips.reader import is_image
+from pyklr.scoring.formats import holds_results
+
+MODEL, ONNX, RESULTS = "a model", "an ONNX model", "a file of scores"
+PAGE, EXPLANATION, STUDY = "a web page", "an explanation", "the results of a study"
+_CHIP, _ARCHIVE, _TABLE = "a chip", "an archive", "a manifest or other table"
+
+_START_BYTES = 4096
+_ARCHIVE_STARTS = (b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!", b"\x89HDF")
+_ARCHIVE_ENDINGS = {ARCHIVE, "tar", "tgz", "gz", "bz2", "xz", "zst", "7z", "rar", "iso", "h5"}
+_PAGE_START = re.compile(rb"\s*<!doctype html", re.IGNORECASE)
+_STUDY_START = re.compile(rb'\[\s*\{\s*"protocol"')
+_EXPLANATION_WIDTH = struct.pack(">I", 1755)  # In pixels, and so wider than any chip.
+_MANIFEST_START = re.compile(rb"(?i)([^\n]*[,;\t|])?\W*paths?\W*[,;\t|\r\n]")
+_ROWS = re.compile(rb"[,;\t|{]|\S\s*[\r\n]\s*\S")  # Several cells, or several lines.
+_TABLE_ENDINGS = ("csv", "tsv", "json", "jsonl", "ndjson")
+
+
+def kind_of_file(path: str) -> str | None:
+    """One of the kinds above, or None for a file that is empty or that pyklr has no use for."""
+    from pyklr.recognition.model_file import starts_model
+
+    with open(path, "rb") as file:
+        start = file.read(_START_BYTES)
+    if not start:
+        return None
+    if starts_model(start):
+        return MODEL
+    if holds_results(path, start):
+        return RESULTS
+    if _PAGE_START.match(start):
+        return PAGE
+    if _STUDY_START.match(start):
+        return STUDY
+    if start[12:20] == b"IHDR" + _EXPLANATION_WIDTH and b"Matplotlib" in start:
+        return EXPLANATION
+    if start[:1] == b"\x08" and b"pyklr" in start[:16]:
+        return ONNX
+    if is_image(start) or start.startswith(b"\x93NUMPY"):
+        return _CHIP
+    if start.startswith(_ARCHIVE_STARTS):
+        return _ARCHIVE
+    return _TABLE if start.startswith(b"PAR1") else _kind_by_name(path, start)
+
+
+def _kind_by_name(path: str, start: bytes) -> str | None:
+    """A damaged chip or model is still the user's only copy."""
+    name, ending = os.path.basename(path), extension(path)
+    if ending in PICTURES | STACKS or is_raw(name, ending):
+        return _CHIP
+    if ending in _ARCHIVE_ENDINGS:
+        return _ARCHIVE
+    if ending in ("klr", "onnx") and not _MANIFEST_START.match(start):
+        return MODEL if ending == "klr" else ONNX
+    if ending in _TABLE_ENDINGS:
+        return _TABLE if _ROWS.search(start) else None
+    return _TABLE if is_manifest(path) or _MANIFEST_START.match(start) else None

@@ -1,0 +1,119 @@
+"""Crops to fit or calibrate on, with no chip dropped in silence."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from pyklr.chips import Batch, Convention, Selection, describe_chips, read_batch
+from pyklr.chips.labels import overruled_folders, require_class_folders, stated_classes
+from pyklr.chips.spacing import Spacing
+from pyklr.chips.spelling import require_one_type, spellings
+from pyklr.cli import options
+from pyklr.cli.console import ErrorLog, count, progress, say
+from pyklr.errors import ChipError
+from pyklr.reports.wording import listing
+from pyklr.scoring.pipeline import blocks
+from pyklr.scoring.stream import map_on_threads
+
+
+@dataclass
+class Reading:
+    """How every chip of one fit is read. Chips that state no spacing have the `stated` one."""
+
+    window: int
+    convention: Convention
+    n_jobs: int
+    skip_bad: bool
+    spacing: Spacing | None = None
+    stated: Spacing | None = None
+
+
+class ChipSet:
+    """The chips in `sources`. Their headers are read at once, and their pixels when asked for."""
+
+    def __init__(
+        self, sources: list[str], reading: Reading, selection: Selection | None = None
+    ) -> None:
+        self.chips = options.list_chips(sources, selection)
+        self._sources, self._reading = sources, reading
+        describe = partial(describe_chips, convention=reading.convention)
+        self.described = Batch.join(map_on_threads(describe, blocks(self.chips), reading.n_jobs))
+        self._labels: list[Any] = self.described.labels
+        self._errors: list[str | None] = [None] * len(self.chips)
+
+    @property
+    def failed(self) -> int:
+        return len(self._errors) - self._errors.count(None)
+
+    @property
+    def used_names(self) -> list[str]:
+        return [n for n, error in zip(self.chips.names, self._errors, strict=True) if not error]
+
+    def settle_labels(self, classes: list[Any]) -> list[Any]:
+        """Decide each chip's class, given those of a model that is updated. Returns those found."""
+        described = self.described
+        require_class_folders(self.chips, described.origins, self._sources, new_model=not classes)
+        self._labels, self._errors, notes = described.settled(classes)
+        found = list(dict.fromkeys(label for label in self._labels if label is not None))
+        require_one_type(compress(self._labels, [not error for error in self._errors]), classes)
+        if len(overruled := overruled_folders(described.labels, described.origins)) > 1:
+            notes.append(
+                f"The files' own labels outrank the folders {listing(overruled)}. "
+                "To label them otherwise, use a manifest."
+            )
+        for note in notes:
+            say(note)
+        return found
+
+    def batches(self) -> Iterator[tuple[np.ndarray, list]]:
+        """(crops, labels). Unless bad chips are to be skipped, one of them ends in a ChipError."""
+        how, done = self._reading, 0
+        read = partial(
+            read_batch,
+            window=how.window,
+            convention=how.convention,
+            metadata=False,
+            spacing=how.spacing,
+            stated=how.stated,
+        )
+        usable = how.skip_bad or not self.failed
+        with ErrorLog() as log, progress("Reading", len(self.chips)) as bar:
+            for batch in map_on_threads(read, blocks(self.chips), how.n_jobs):
+                rows, done = slice(done, done + len(batch)), done + len(batch)
+                errors = [a or b for a, b in zip(batch.errors, self._errors[rows], strict=True)]
+                self._errors[rows], good = errors, [error is None for error in errors]
+                log.add(errors)
+                # After a fault, reading goes on only to find them all.
+                usable = usable and (how.skip_bad or all(good))
+                if usable and any(good):
+                    yield batch.crops[good], list(compress(self._labels[rows], good))
+                bar.update(len(batch))
+        if self.failed == len(self.chips):
+            raise ChipError("no chip can be used, so no model was written")
+        if not usable:
+            raise ChipError(
+                f"{self.failed:,} of {count(len(self.chips), 'chip')} cannot be used, so no model "
+                "was written: mend them, or add --skip-bad"
+            )
+
+    def unlabelled_crops(self, classes: list[Any], known: bool) -> np.ndarray:
+        """Every crop. A chip whose label is on the wrong side would spoil the threshold."""
+        labels = stated_classes(self.described.labels, self.described.origins, self._sources)
+        chosen = spellings(filter(None, labels), classes)
+        for name, label in zip(self.chips.names, labels, strict=True):
+            if label and (chosen[label] in classes) != known:
+                needs = "--calibrate needs known" if known else "--unknown needs other"
+                raise ChipError(f"{name}: is labelled {label}, but {needs} classes")
+        return np.concatenate([crops for crops, _ in self.batches()])
+
+    def losses(self) -> dict[Any, tuple[int, int]]:
+        """For each class that lost chips, how many it has left and how many it had."""
+        had, lost = Counter(self._labels), Counter(compress(self._labels, self._errors))
+        return {
+            label: (had[label] - lost[label], had[label]) for label in lost if label is not None
+        }

@@ -1,0 +1,80 @@
+"""Sets a model's threshold, from its training set's scores or from chips that the user gives."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyklr.errors import ChipError
+from pyklr.recognition import assessment
+from pyklr.recognition.copies import Originals, compact, digests, families_of, signatures
+from pyklr.recognition.trained import Trained
+
+
+def calibrate(
+    trained: Trained, known: np.ndarray | None, unknown: np.ndarray | None, n_jobs: int | None
+) -> Trained:
+    """Use these crops from now on. Where None is given, the model keeps those that it has."""
+    if known is not None:
+        trained = replace(
+            trained, calibration_crops=_checked(trained, known, "calibration", n_jobs)
+        )
+    if unknown is not None:
+        trained = replace(trained, unknown_crops=_checked(trained, unknown, "unknown", n_jobs))
+    if not len(trained.evidence.scrambled):
+        trained = _completed(trained, n_jobs)
+    return _with_threshold(trained, n_jobs)
+
+
+def recalibrate(trained: Trained, n_jobs: int | None) -> Trained:
+    """Set the threshold of a model that was just fitted or grown. It may now hold kept crops."""
+
+    def still_usable(crops: np.ndarray | None) -> np.ndarray | None:
+        usable = crops if crops is None else crops[_usable(trained, crops, n_jobs)]
+        return usable if usable is not None and len(usable) else None
+
+    known, unknown = still_usable(trained.calibration_crops), still_usable(trained.unknown_crops)
+    return _with_threshold(replace(trained, calibration_crops=known, unknown_crops=unknown), n_jobs)
+
+
+def _with_threshold(trained: Trained, n_jobs: int | None) -> Trained:
+    evidence = trained.evidence
+    if trained.calibration_crops is not None:
+        scores = trained.reject_scores(trained.calibration_crops, n_jobs)
+        evidence = replace(evidence, known=scores, typical=scores)
+    if trained.unknown_crops is not None:
+        evidence = replace(evidence, unknown=trained.reject_scores(trained.unknown_crops, n_jobs))
+    calibrated = trained.calibration_crops is not None
+    threshold = evidence.threshold(trained.rejection, len(trained.classes), calibrated)
+    return replace(trained, evidence=evidence, threshold=threshold)
+
+
+def _completed(trained: Trained, n_jobs: int | None) -> Trained:
+    """A file of format 1 has the scores of known chips alone."""
+    if trained.crops is not None:
+        families = families_of(trained.crops, trained.chip_labels, n_jobs)
+        return assessment.by_leaving_out(trained, families, n_jobs)
+    evidence = replace(trained.evidence, typical=trained.evidence.known)
+    if (known := trained.calibration_crops) is not None:
+        evidence = replace(evidence, scrambled=assessment.scrambled_scores(trained, known, n_jobs))
+    return replace(trained, evidence=evidence)
+
+
+def _checked(trained: Trained, crops: np.ndarray, kind: str, n_jobs: int | None) -> np.ndarray:
+    if not len(crops):
+        raise ChipError(f"there are no {kind} chips")
+    usable = _usable(trained, crops, n_jobs)
+    if usable.mean() < 0.5:
+        raise ChipError(
+            f"{(~usable).sum()} of the {len(crops)} {kind} chips are blank or come from the "
+            "training set, and so say nothing about new chips"
+        )
+    return compact(crops[usable])
+
+
+def _usable(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """A blank chip would switch rejection off, and a training chip would make it reject all."""
+    usable = trained.recipe.extract(crops, n_jobs).any(axis=1)
+    if trained.crops is None:
+        return usable & ~np.isin(digests(crops), trained.digests)
+    originals = Originals(signatures(trained.crops, n_jobs), trained.chip_labels)
+    return usable & (originals.first_copied(signatures(crops, n_jobs), n_jobs) < 0)

@@ -1,0 +1,194 @@
+"""The default threshold. Chips are simulated, unless a test takes `real`."""
+
+import warnings
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyklr import PyklrError, Recognizer
+from pyklr.chips import find_chips, read_batch
+from pyklr.recognition.threshold import Evidence, Rejection
+from pyklr.reproduce.protocols import load_split
+from tests.support import simulated
+
+CHIPS, LABELS = simulated(60)
+TESTS, TRUTH = simulated(40, 6, seed=1)
+KNOWN, OTHERS = TESTS[:120], TESTS[120:]
+SPECKLE = np.random.default_rng(0).rayleigh(size=(200, 128, 128)).astype("f4")
+
+
+def kept(model, chips):
+    return model.recognize(chips).accepted.mean()
+
+
+@pytest.mark.parametrize("n_atoms", [None, 120])
+@pytest.mark.parametrize("label", ["SIM1", "background"])
+def test_junk_in_the_training_set_does_not_switch_rejection_off(label, n_atoms):
+    model = Recognizer()
+    model.classifier = model.default_classifier(n_atoms=n_atoms)
+    model.fit([*CHIPS, *SPECKLE[:8]], [*LABELS, *[label] * 8])
+    assert kept(model, KNOWN) > 0.85
+    assert kept(model, OTHERS) < 0.5
+    assert kept(model, SPECKLE[100:]) == 0
+
+
+def test_a_keep_that_is_given_is_honoured_whatever_it_lets_in():
+    model = Recognizer(keep=0.99).fit([*CHIPS, *SPECKLE[:8]], [*LABELS, *["SIM1"] * 8])
+    assert model.threshold_ == model.threshold_for(0.99)
+    assert kept(model, OTHERS) == 1
+
+
+def test_odd_training_chips_are_named(tmp_path):
+    labels = [*LABELS, "SIM2", "SIM3"]
+    labels[70] = "SIM3"
+    Recognizer().fit([*CHIPS, SPECKLE[0], 0 * SPECKLE[0]], labels).save(tmp_path / "m.klr")
+    suspects = set(Recognizer.load(tmp_path / "m.klr").suspects_)
+    assert suspects >= {(70, "SIM2"), (180, None), (181, None)}
+    assert len(suspects) <= 4
+    assert Recognizer().fit(CHIPS, LABELS).suspects_ == []
+
+
+def test_confusers_lower_the_threshold_and_outlast_a_save_and_an_update(tmp_path):
+    model = Recognizer().fit(CHIPS[1:], LABELS[1:])
+    assert kept(model, OTHERS[1::2]) > 0.15
+    model.calibrate(unknown=OTHERS[::2]).save(tmp_path / "m.klr")
+    grown = Recognizer.load(tmp_path / "m.klr").partial_fit(CHIPS[:1], LABELS[:1])
+    for each in (model, grown):
+        assert (kept(each, KNOWN) > 0.85, kept(each, OTHERS[1::2]) < 0.1) == (True, True)
+        assert each.describe()["expected"]["unknown_refused"] == pytest.approx(
+            1 - kept(each, OTHERS[::2])
+        )
+
+
+def test_with_a_keep_confusers_are_only_measured():
+    model = Recognizer().fit(CHIPS, LABELS).calibrate(KNOWN, 0.9, unknown=OTHERS)
+    assert model.recognize(KNOWN).accepted.sum() == 108
+    assert "unknown_refused" in model.describe()["expected"]
+    with pytest.raises(PyklrError, match="needs chips"):
+        model.calibrate()
+
+
+def test_calibration_says_when_it_lets_most_in():
+    model = Recognizer().fit(CHIPS, LABELS)
+    with pytest.warns(UserWarning, match=r"lets in \d+% of targets of other classes"):
+        model.calibrate([*KNOWN, *SPECKLE[:10]], keep=0.99)
+
+
+def test_an_update_of_a_format_1_model_takes_the_default_rule(tmp_path):
+    from tests.recognition.test_model_file import rewritten
+
+    old = Recognizer(keep=0.99).fit(CHIPS, LABELS)
+    old.save(tmp_path / "m.klr")
+    rewritten(tmp_path / "m.klr", tmp_path / "1.klr", lambda header: header.update(format=1))
+    Recognizer.load(tmp_path / "1.klr").save(tmp_path / "2.klr")
+    for name, safe in (("m.klr", False), ("1.klr", True), ("2.klr", True)):
+        model = Recognizer.load(tmp_path / name)
+        assert model.threshold_ == old.threshold_
+        model.partial_fit(SPECKLE[:8], ["background"] * 8)
+        assert (kept(model, OTHERS) < 0.5) == safe
+
+
+def test_leaving_a_class_out_equals_a_fit_without_it():
+    settings = {
+        "features": "paper",
+        "classifier": Recognizer("paper").default_classifier(rule="feature"),
+    }
+    whole = Recognizer(**settings).fit(CHIPS, LABELS)
+    expected = Recognizer(**settings).fit(CHIPS[60:], LABELS[60:]).recognize(CHIPS[:60]).novelty
+    features = whole.recipe.extract(whole._crops(CHIPS[:60]))
+    novelty = whole.trained.model.without_class("novelty", features, 0)
+    np.testing.assert_allclose(novelty, expected, atol=1e-6)
+
+
+SCORES = st.lists(st.floats(0, 1), max_size=30).map(np.array)
+
+
+@given(SCORES.filter(len), SCORES, SCORES, SCORES)
+def test_any_evidence_gives_a_threshold_within_the_known_scores(known, others, scrambled, unknown):
+    evidence = Evidence(known, known, others, scrambled, unknown)
+    threshold = evidence.threshold(Rejection("novelty"), 3)
+    assert known.min() - 1e-9 <= threshold <= known.max()
+
+
+@pytest.fixture(scope="module")
+def real(real_data):
+    train = load_split("three-class", real_data / "mstar/jpeg", 88)[0]
+    test = load_split("soc", real_data / "mstar/jpeg", 88)[1]
+    clutter = read_batch(find_chips(real_data / "mstar/clutter"), 88).crops
+    return SimpleNamespace(X=train.crops, y=train.labels, test=test, clutter=clutter)
+
+
+def drawn(real, rng, count, classes=("BMP2", "BTR70", "T72")):
+    members = [np.flatnonzero(real.y == name) for name in classes]
+    rows = np.concatenate([rng.permutation(each)[:count] for each in members])
+    return real.X[rows], real.y[rows]
+
+
+def mislabelled_clutter(real, rng, clutter):
+    return Recognizer().fit([*real.X, *clutter[:14]], [*real.y, *rng.choice(real.y, 14)])
+
+
+def a_class_of_clutter(real, rng, clutter):
+    return Recognizer().fit(real.X, real.y).partial_fit(clutter[:20], ["background"] * 20)
+
+
+def twins(real, rng, clutter):
+    return Recognizer().fit(real.X, np.char.add(real.y, rng.choice([" a", " b"], len(real.y))))
+
+
+@pytest.mark.parametrize(
+    ("train", "least_kept", "least_refused"),
+    [
+        (mislabelled_clutter, 0.95, 0.85),
+        (a_class_of_clutter, 0.95, 0.85),
+        (lambda real, rng, _: Recognizer().fit(*drawn(real, rng, 30)), 0.88, 0.65),
+        (lambda real, rng, _: Recognizer().fit(*drawn(real, rng, 10)), 0.65, 0.65),
+        (lambda real, rng, _: Recognizer().fit(*drawn(real, rng, None, ["T72"])), 0.95, 0.85),
+        (lambda real, rng, _: Recognizer().fit(*drawn(real, rng, 30, ["T72"])), 0.8, 0.65),
+        (twins, 0.95, 0.85),
+    ],
+    ids=["14 clutter", "20 clutter", "30", "10", "one class", "one class of 30", "twins"],
+)
+def test_real_training_sets(real, train, least_kept, least_refused):
+    figures = []
+    for rng in map(np.random.default_rng, range(5)):
+        clutter = rng.permutation(real.clutter)
+        model = train(real, rng, clutter)
+        known = np.isin(real.test.labels, [name.split()[0] for name in model.classes_])
+        accepted = model.recognize(real.test.crops).accepted
+        junk = kept(model, clutter[20:]), kept(model, SPECKLE)
+        figures.append([accepted[known].mean(), 1 - accepted[~known].mean(), *junk])
+    shares = np.mean(figures, axis=0)
+    assert (shares[:2] >= [least_kept, least_refused]).all(), shares
+    assert (shares[2:] <= 0.01).all(), shares
+
+
+@pytest.mark.parametrize("protocol", ["three-class", "five-class", "ten-class", "eoc-depression"])
+def test_clean_full_sets_keep_what_the_plain_quantile_would(real_data, protocol):
+    train, test = load_split(protocol, real_data / "mstar/jpeg", 88)
+    model = Recognizer().fit(train.crops, train.labels)
+    out = model.recognize(test.crops)
+    assert out.accepted.mean() >= np.mean(out.novelty <= model.threshold_for(0.99)) - 0.01
+
+
+def test_real_mislabelled_chips_and_clutter_are_named(real):
+    labels = real.y.copy()
+    labels[[5, 105]] = "T72"
+    suspects = Recognizer().fit([*real.X, *real.clutter[:14]], [*labels, *["T72"] * 14]).suspects_
+    assert suspects == [(5, "BMP2"), (105, "BMP2"), *((698 + i, None) for i in range(14))]
+
+
+def test_calibrating_on_steep_chips(real_data, real):
+    train, steep = load_split("eoc-depression", real_data / "mstar/jpeg", 88)
+    model = Recognizer().fit(train.crops, train.labels)
+    bulldozers, before = real.test.crops[real.test.labels == "D7"], kept(model, steep.crops)
+    with warnings.catch_warnings(action="error"):
+        model.calibrate(steep.crops)
+    assert kept(model, steep.crops) > before + 0.1
+    assert kept(model, bulldozers) < 0.5
+    with pytest.warns(UserWarning, match="lets in"):
+        model.calibrate(steep.crops, keep=0.99)
+    assert kept(model, bulldozers) > 0.9
