@@ -6,13 +6,16 @@ SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q \
 	--benchmark-autosave --benchmark-quiet
 
-.PHONY: demo test lint check-install sanitize bench bench-full bench-compare
+.PHONY: demo test test-oldest lint check-install sanitize bench bench-full bench-compare
 
 demo: .venv/installed
 	$(BIN)/pyklr demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-oldest: .venv/installed-oldest
+	.venv/oldest/bin/python -m pytest $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -41,6 +44,13 @@ $(BIN)/python:
 
 .venv/installed: $(SOURCES) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# It shares the checkout's compiled core.
+.venv/installed-oldest: pyproject.toml .venv/installed-dev
+	$(PYTHON) -m venv --clear .venv/oldest
+	$(BIN)/python .ci/oldest.py > .venv/oldest/requirements.txt
+	.venv/oldest/bin/pip install --quiet --requirement .venv/oldest/requirements.txt
 	touch $@
 
 .venv/installed-%: $(SOURCES) | $(BIN)/python

@@ -29,7 +29,7 @@ def detections(size: int) -> Iterator[tuple[str | None, np.ndarray]]:
 
 
 training = simulate_chips(n_per_class=90, n_classes=3)
-recognizer = Recognizer().fit([c.image for c in training], [c.label for c in training])
+recognizer = Recognizer().fit(training)
 
 stream, right = detections(recognizer.window), []
 while batch := list(islice(stream, BATCH)):

@@ -11,7 +11,7 @@ from pyklr.chips.simulate import simulate_chips
 from pyklr.recognition.export import export_onnx
 
 training, tests = simulate_chips(60, n_classes=3), simulate_chips(20, n_classes=3, seed=1)
-recognizer = Recognizer().fit([c.image for c in training], [c.label for c in training])
+recognizer = Recognizer().fit(training)
 
 with TemporaryDirectory() as folder:
     export_onnx(recognizer, path := Path(folder, "model.onnx"))
