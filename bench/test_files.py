@@ -16,7 +16,8 @@ from pyklr.scoring import Scores, score_paths
 def models(tmp_path_factory, ten_class):
     folder = tmp_path_factory.mktemp("models")
     for features in ("paper", "robust"):
-        Recognizer(features).fit(*workloads.chips()[:2]).save(folder / f"{features}.klr")
+        model = Recognizer(features).fit(*workloads.chips()[:2], spacing=0.2)
+        model.save(folder / f"{features}.klr")
     np.savez(folder / "training.npz", X=ten_class.X, y=ten_class.y)
     return folder
 

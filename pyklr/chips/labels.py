@@ -16,6 +16,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -87,21 +88,29 @@ def settle(
     chosen = spellings(filter(None, labels), classes)
     known = {_vehicle_key(name) for name in (*classes, *chosen.values())}
 
+    folders = [os.path.dirname(name) for name in names]
+    levels = zip(*(PurePath(folder).parts for folder in set(folders)), strict=False)
+    shared = len([*takewhile(lambda level: len(set(level)) == 1, levels)])
+
     @cache
-    def fault(label: str | None, origin: Origin) -> str | None:
+    def fault(label: str | None, origin: Origin, path: str) -> str | None:
         if label is None:
             return _UNLABELLED
         if origin.source != "file" or origin.folder is None:
             return None
-        own, folder = _vehicle_key(label), _vehicle_key(origin.folder)
-        if folder == own or not (folder in known or {own, folder} <= _VEHICLE_KEYS.keys()):
-            return None
-        return (
-            f"the file says that it is {label!r}, but its folder says {origin.folder!r}: "
-            "move the chip, or give its label in a manifest"
-        )
+        own = _vehicle_key(label)
+        # The nearest folder that names a class counts. One that holds the whole set sorts nothing.
+        for folder in (origin.folder, *reversed(PurePath(path).parts[shared:])):
+            if (key := _vehicle_key(folder)) == own:
+                break
+            if key in known or {own, key} <= _VEHICLE_KEYS.keys():
+                return (
+                    f"the file says that it is {label!r}, but its folder says {folder!r}: "
+                    "move the chip, or give its label in a manifest"
+                )
+        return None
 
-    faults = map(fault, labels, origins)
+    faults = map(fault, labels, origins, folders)
     errors = [
         error or (cause and f"{name}: {cause}")
         for name, error, cause in zip(names, errors, faults, strict=True)
@@ -110,7 +119,9 @@ def settle(
 
 
 def overruled_folders(labels: Sequence[str | None], origins: Sequence[Origin]) -> list[str]:
-    """The folders whose names yielded to what their files say."""
+    """The folders whose names yielded to what their files say. A set's only folder is no news."""
+    if len({origin.folder for origin in origins}) < 2:
+        return []
     return sorted(
         {
             origin.folder
@@ -146,11 +157,12 @@ def require_class_folders(
 def stated_classes(
     labels: Sequence[str | None], origins: Sequence[Origin], sources: Sequence[str]
 ) -> list[str | None]:
-    """The labels of chips that need none. A folder that the user names may hold any mix."""
+    """The labels of chips that need none. A part of a set, or a named folder, may hold any mix."""
     places = (source if os.path.isdir(source) else os.path.dirname(source) for source in sources)
     named = {PurePath(os.path.abspath(path)).stem for path in (*places, *sources)}
+    no_class = cache(lambda folder: PurePath(folder).stem in named or _is_part(folder))
     return [
-        None if origin.source == "folder" and PurePath(str(label)).stem in named else label
+        None if origin.source == "folder" and no_class(label) else label
         for label, origin in zip(labels, origins, strict=True)
     ]
 

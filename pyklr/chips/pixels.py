@@ -11,6 +11,7 @@ Region = tuple[slice, slice]
 # above their ground than this. On MSTAR they are 8 to 10 dB apart, and peaks reach 46 dB.
 _QUARTILES_APART = (2, 15)
 _HIGHEST_PEAK = 60
+_LOGARITHMIC_TAIL = 1.25  # Speckle's dark tail over its bright one is 1.6 in any logarithm.
 _BRIGHTEST_DECIBELS = 100  # 16 bits reach 96.
 
 
@@ -65,8 +66,10 @@ def _refuse_decibels(values: np.ndarray) -> None:
         and peak - middle <= _HIGHEST_PEAK
     )
     # The logarithm gives speckle a long dark tail, where magnitudes have a long bright one.
-    if negative > 0.75 or (
-        spread_like_decibels and (negative > 0.25 or middle - dark > bright - middle)
+    if (
+        negative > 0.75
+        or middle - dark > _LOGARITHMIC_TAIL * (bright - middle) > 0
+        or (spread_like_decibels and (negative > 0.25 or middle - dark > bright - middle))
     ):
         share = "most" if negative > 0.5 else "some"
         raise ChipError(f"{share} pixels are negative: if they are decibels, set pixels to decibel")

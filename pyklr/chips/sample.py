@@ -17,7 +17,6 @@ _NAME = re.compile(
     r"([a-z0-9-]+)_(?:real|synth)_\w+?_elevDeg_(\d+)_azCenter_(\d+)_(\d+)_serial_([\w-]+)\.\w+",
     re.IGNORECASE | re.ASCII,
 )
-_SCALE = re.compile(r"(?<![a-z])(decibel|qpm)(?![a-z])")
 _NUMBERS = ("azimuth", "elevation", "range_pixel_spacing", "xrange_pixel_spacing")
 _VARIABLES = ("complex_img", "target_name", *_NUMBERS)
 _COPY = re.compile(r"(mat_files|png_images[/\\](?:qpm|decibel))(?=[/\\])", re.IGNORECASE)
@@ -90,7 +89,8 @@ def picture_to_magnitude(grey: np.ndarray, path: str) -> np.ndarray:
     side = max(levels.shape[1] // 4, 1)
     ground = [levels[:, :side], levels[:, -side:]]
     darkest, low, middle, high, brightest = np.nanpercentile(ground, [2, 25, 50, 75, 98])
-    scales = _SCALE.findall("/".join(PurePath(path).parts[-5:-1]).lower())
+    folders = (PurePath(folder).stem.lower() for folder in PurePath(path).parts[-5:-1])
+    scales = [folder for folder in folders if folder in ("decibel", "qpm")]
     long_dark_tail = middle - darkest > _DECIBEL_TAIL * (brightest - middle)
     if not (scales[-1] == "decibel" if scales else long_dark_tail):
         return levels**2  # Quarter-power magnitude is the fourth root of the power.

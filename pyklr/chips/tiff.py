@@ -124,8 +124,9 @@ def _grey(page: Any) -> np.ndarray:
 
     pixels = _bands(page)
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        # A palette has 16 bits a channel, whatever the picture has.
-        return to_grey(page.colormap.T[pixels[:, :, 0]]) >> max(16 - page.bitspersample, 0)
+        # A palette should have 16 bits a channel, whatever the picture has. Some have 8.
+        spare = max(16 - page.bitspersample, 0) if page.colormap.max() > 255 else 0
+        return to_grey(page.colormap.T[pixels[:, :, 0]]) >> spare
     if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind in "bu":
         return pixels[:, :, 0] ^ pixels.dtype.type(2**page.bitspersample - 1)
     return to_grey(pixels, lossy=any(kind in _compression(page) for kind in _LOSSY))
@@ -133,9 +134,10 @@ def _grey(page: Any) -> np.ndarray:
 
 def _nodata(page: Any, image: np.ndarray) -> np.ndarray:
     """Where the pixels have the value that GDAL's tag sets aside for missing ones."""
-    if not (text := str(page.tags.valueof("GDAL_NODATA", "")).strip("\0 ")):
+    try:
+        value = float(str(page.tags.valueof("GDAL_NODATA", "")).strip("\0 ").replace(",", "."))
+    except ValueError:  # There is no tag, or it says "None", or spells NaN as Windows did.
         return np.zeros((), bool)
-    value = float(text.replace(",", "."))
     if image.dtype.kind == "f":
         # The lowest float32 is written to more or fewer digits than it has.
         limit = float(np.finfo(image.dtype).max)
@@ -143,10 +145,29 @@ def _nodata(page: Any, image: np.ndarray) -> np.ndarray:
             return np.sign(value) * image > limit * (1 - 1e-5)
     with np.errstate(over="ignore"):
         missing = image == value
-    if value != 0 or not missing.any():
+    if not missing.any():
         return missing
-    # A shadow rounds to zero here and there, and filling that in would brighten it.
+    if value == 0:
+        return _solid(missing)
+    if image.dtype.kind in "iu" and value == np.iinfo(image.dtype).max:
+        return _unsaturated(missing, image > value / 4)
+    return missing
+
+
+def _solid(zeros: np.ndarray) -> np.ndarray:
+    """A shadow rounds to zero here and there, and filling that in would brighten it."""
     from scipy import ndimage
 
-    solid = ndimage.minimum_filter(missing, _LEAST_GAP, mode="constant", cval=True)
-    return ndimage.maximum_filter(solid, _LEAST_GAP + 2) & missing
+    solid = ndimage.minimum_filter(zeros, _LEAST_GAP, mode="constant", cval=True)
+    return ndimage.maximum_filter(solid, _LEAST_GAP + 2) & zeros
+
+
+def _unsaturated(full: np.ndarray, bright: np.ndarray) -> np.ndarray:
+    """The patches at full scale, but for those amid bright pixels, which are a target's peaks."""
+    from scipy import ndimage
+
+    patches, count = ndimage.label(full, np.ones((3, 3)))
+    rims = np.where(full, 0, ndimage.maximum_filter(patches, 3)).ravel()
+    sizes, lit = (np.bincount(rims, weights, count + 1) for weights in (None, bright.ravel()))
+    at_edge = np.isin(range(count + 1), [*patches[[0, -1]].flat, *patches[:, [0, -1]].flat])
+    return full & (at_edge | (2 * lit < sizes))[patches]

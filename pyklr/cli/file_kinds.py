@@ -10,13 +10,14 @@ from pyklr.chips.reader import is_image
 from pyklr.scoring.formats import holds_results
 
 MODEL, ONNX, RESULTS = "a model", "an ONNX model", "a file of scores"
-PAGE, EXPLANATION, STUDY = "a web page", "an explanation", "the results of a study"
+PAGE, EXPLANATION, STUDY = "a report", "an explanation", "the results of a study"
 _CHIP, _ARCHIVE, _TABLE = "a chip", "an archive", "a manifest or other table"
+_OTHER = "a file of another kind"
 
 _START_BYTES = 4096
 _ARCHIVE_STARTS = (b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!", b"\x89HDF")
 _ARCHIVE_ENDINGS = {ARCHIVE, "tar", "tgz", "gz", "bz2", "xz", "zst", "7z", "rar", "iso", "h5"}
-_PAGE_START = re.compile(rb"\s*<!doctype html", re.IGNORECASE)
+_PAGE_START = re.compile(rb"<!DOCTYPE html>.*:root \{ --ink:", re.DOTALL)
 _STUDY_START = re.compile(rb'\[\s*\{\s*"protocol"')
 _EXPLANATION_WIDTH = struct.pack(">I", 1755)  # In pixels, and so wider than any chip.
 _MANIFEST_START = re.compile(rb"(?i)([^\n]*[,;\t|])?\W*paths?\W*[,;\t|\r\n]")
@@ -25,11 +26,12 @@ _TABLE_ENDINGS = ("csv", "tsv", "json", "jsonl", "ndjson")
 
 
 def kind_of_file(path: str) -> str | None:
-    """One of the kinds above, or None for a file that is empty or that pyklr has no use for."""
+    """One of the kinds above, or None for a file that holds at most a line of plain text."""
     from pyklr.recognition.model_file import starts_model
 
     with open(path, "rb") as file:
         start = file.read(_START_BYTES)
+        drawn = start.startswith((b"%PDF", b"<?xml")) and b"Matplotlib" in file.read() + start
     if not start:
         return None
     if starts_model(start):
@@ -40,7 +42,7 @@ def kind_of_file(path: str) -> str | None:
         return PAGE
     if _STUDY_START.match(start):
         return STUDY
-    if start[12:20] == b"IHDR" + _EXPLANATION_WIDTH and b"Matplotlib" in start:
+    if drawn or (start[12:20] == b"IHDR" + _EXPLANATION_WIDTH and b"Matplotlib" in start):
         return EXPLANATION
     if start[:1] == b"\x08" and b"pyklr" in start[:16]:
         return ONNX
@@ -58,8 +60,10 @@ def _kind_by_name(path: str, start: bytes) -> str | None:
         return _CHIP
     if ending in _ARCHIVE_ENDINGS:
         return _ARCHIVE
-    if ending in ("klr", "onnx") and not _MANIFEST_START.match(start):
+    if ending in ("klr", "onnx") and (b"\0" in start or not _ROWS.search(start)):
         return MODEL if ending == "klr" else ONNX
     if ending in _TABLE_ENDINGS:
         return _TABLE if _ROWS.search(start) else None
-    return _TABLE if is_manifest(path) or _MANIFEST_START.match(start) else None
+    if is_manifest(path) or _MANIFEST_START.match(start):
+        return _TABLE
+    return _OTHER if _ROWS.search(start) else None

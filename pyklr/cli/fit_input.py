@@ -61,7 +61,7 @@ class ChipSet:
         self._labels, self._errors, notes = described.settled(classes)
         found = list(dict.fromkeys(label for label in self._labels if label is not None))
         require_one_type(compress(self._labels, [not error for error in self._errors]), classes)
-        if len(overruled := overruled_folders(described.labels, described.origins)) > 1:
+        if overruled := overruled_folders(described.labels, described.origins):
             notes.append(
                 f"The files' own labels outrank the folders {listing(overruled)}. "
                 "To label them otherwise, use a manifest."

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyklr.classifier.leave_out import informative_rows
-from pyklr.recognition.threshold import Evidence
+from pyklr.recognition.threshold import Evidence, Rejection
 from pyklr.recognition.trained import Trained
 from pyklr.runtime.threads import split, thread_map
 
@@ -22,7 +22,8 @@ _JUDGED_AT_ONCE = 2**16
 
 def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -> Trained:
     """Each chip is scored as if it, its copies and all their views had been left out."""
-    assert trained.crops is not None
+    crops = trained.crops
+    assert crops is not None
     model, dictionary, labels = trained.model, trained.model.dictionary, trained.chip_labels
     n_views, score = len(dictionary) // len(labels), trained.rejection.score
     rows, row_families = dictionary.positions[::n_views], families[dictionary.order // n_views]
@@ -37,10 +38,16 @@ def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -
     scores = np.zeros(len(labels))
     scores[judged] = left_out(score, judged)
     known = [left_out(score, tested, n) if n else scores[tested] for n in trained.recipe.neighbours]
-    crops = examples([trained.crops], [trained.digests])[0]
-    evidence = Evidence(
-        np.mean(known, axis=0), scores[tested], scrambled=scrambled_scores(trained, crops, n_jobs)
-    )
+
+    def scrambled(chips: np.ndarray | slice) -> np.ndarray:
+        chosen = examples([crops[chips]], [trained.digests[chips]])[0]
+        return scrambled_scores(trained, chosen, n_jobs)
+
+    evidence = Evidence(np.mean(known, axis=0), scores[tested], scrambled=scrambled(slice(None)))
+    evidence = evidence.with_shapes(labels[tested])
+    if evidence.shaped.any() and not evidence.shaped.all():
+        # A scrambled background is still background, and so is no sample of junk.
+        evidence = replace(evidence, scrambled=scrambled(tested[evidence.shaped]))
     features = dictionary.samples[rows[tested]]
     evidence = _with_stand_ins(evidence, trained, features, labels[tested], n_jobs)
 
@@ -48,7 +55,10 @@ def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -
     if len(doubted := judged[left_out("labels", judged) != labels[judged]]):
         resembles[doubted] = _far_likelier(left_out("gains", doubted), doubted, labels)
     resembles[blank | (scores > evidence.odd_above())] = -1
-    return replace(trained, evidence=evidence, suspects=_suspects(resembles, labels))
+    suspects = _suspects(resembles, labels)
+    if by_novelty := _judging_novelty(trained):
+        suspects = by_leaving_out(by_novelty, families, n_jobs).suspects
+    return replace(trained, evidence=evidence, suspects=suspects)
 
 
 def by_holding_out(
@@ -65,7 +75,7 @@ def by_holding_out(
     tested = tested[features[tested].any(axis=1)]
     evidence = Evidence(
         scores[tested], scores[tested], scrambled=scrambled_scores(trained, crops, n_jobs)
-    )
+    ).with_shapes(labels[tested])
     evidence = _with_stand_ins(evidence, trained, features[tested], labels[tested], n_jobs)
 
     resembles = labels.copy()
@@ -73,7 +83,10 @@ def by_holding_out(
         gains = trained.model.gains(features[doubted], n_jobs)
         resembles[doubted] = _far_likelier(gains, doubted, labels)
     resembles[scores > evidence.odd_above()] = -1
-    return replace(trained, evidence=evidence, suspects=_suspects(resembles, labels))
+    suspects = _suspects(resembles, labels)
+    if by_novelty := _judging_novelty(trained):
+        suspects = by_holding_out(by_novelty, features, labels, tested, crops, n_jobs).suspects
+    return replace(trained, evidence=evidence, suspects=suspects)
 
 
 def examples(
@@ -100,6 +113,13 @@ def scrambled_scores(trained: Trained, crops: np.ndarray, n_jobs: int | None) ->
     shuffled = tiles[np.arange(len(junk))[:, None], *np.divmod(places, _TILES)]
     middle[:] = shuffled.reshape(tiles.shape).swapaxes(2, 3).reshape(middle.shape)
     return trained.reject_scores(junk, n_jobs)
+
+
+def _judging_novelty(trained: Trained) -> Trained | None:
+    """A twin that can name odd chips, if the model judges NMR, which many sound chips fail."""
+    if trained.rejection.score == "novelty" or not trained.model.dictionary.kernel.definite:
+        return None
+    return replace(trained, rejection=Rejection("novelty"))
 
 
 def _with_stand_ins(

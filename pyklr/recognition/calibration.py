@@ -39,8 +39,7 @@ def recalibrate(trained: Trained, n_jobs: int | None) -> Trained:
 def _with_threshold(trained: Trained, n_jobs: int | None) -> Trained:
     evidence = trained.evidence
     if trained.calibration_crops is not None:
-        scores = trained.reject_scores(trained.calibration_crops, n_jobs)
-        evidence = replace(evidence, known=scores, typical=scores)
+        evidence = evidence.with_known(trained.reject_scores(trained.calibration_crops, n_jobs))
     if trained.unknown_crops is not None:
         evidence = replace(evidence, unknown=trained.reject_scores(trained.unknown_crops, n_jobs))
     calibrated = trained.calibration_crops is not None

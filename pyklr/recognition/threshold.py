@@ -9,7 +9,7 @@ typical known chip, to 1, the most target-like tenth of the scrambled ones. On M
 beyond 1, and other vehicles begin at a third in large sets and at 0.1 in small ones.
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 
 import numpy as np
@@ -25,7 +25,7 @@ TO_REFUSE = {
 USUAL_KEEP = 0.99
 _ODD_IN_ANY_SET, _KEEP_AMONG_ODD = 0.007, 0.98
 _NEAREST, _OVERLAP, _OTHER_TARGETS, _JUNK = 0.05, 0.1, 0.33, 1.0  # Places.
-_ODD_PLACES = (0.3, _JUNK)
+_ODD_PLACES = (0.7, _JUNK)
 # In a small set, other targets begin sooner: at this mix of the depths at places 0 and 1.
 _SMALL_SET_MIX = (0.2, 0.445)
 # The cap lets in no more stand-ins than the second share. It goes beyond the first only to leave
@@ -75,9 +75,22 @@ class Evidence:
     others: np.ndarray = field(default_factory=_none)  # the same, with their whole class left out
     scrambled: np.ndarray = field(default_factory=_none)  # the same, with their middle shuffled
     unknown: np.ndarray = field(default_factory=_none)  # confusers that the user gave
+    # Which known chips are of a class that scrambling spoils, unlike a background or a texture.
+    shaped: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {f"{each.name}_scores": getattr(self, each.name) for each in fields(self)}
+
+    def with_shapes(self, labels: np.ndarray) -> "Evidence":
+        """Find the `shaped` chips, given each known chip's class."""
+        junk = np.quantile(self.scrambled, 0.25)
+        classes = [i for i in np.unique(labels) if np.median(self.typical[labels == i]) < junk]
+        return replace(self, shaped=np.isin(labels, classes))
+
+    def with_known(self, scores: np.ndarray) -> "Evidence":
+        """These scores in place of those of the training chips."""
+        shaped = np.full(len(scores), self.shaped.any())
+        return replace(self, known=scores, typical=scores, shaped=shaped)
 
     def threshold(self, rejection: Rejection, n_classes: int, calibrated: bool = False) -> float:
         if rejection.tau is not None:
@@ -88,18 +101,28 @@ class Evidence:
             return half if rejection.keep else min(half, _just_below(self.unknown))
         if rejection.keep is not None:
             return _quantile(self.known, rejection.keep)
-        sound = self.typical <= self.odd_above()
-        if np.mean(~sound) < _ODD_IN_ANY_SET:
-            aim = _quantile(self.known, USUAL_KEEP)
+        known, typical = self.known[self._targets], self.typical[self._targets]
+        sound = typical <= self.odd_above()
+        if 1 - sound.sum() / len(self.known) < _ODD_IN_ANY_SET:
+            aim = _quantile(known, USUAL_KEEP)
         else:  # Where there are many odd chips, milder ones pass for sound.
-            aim = _quantile(self.known[sound], _KEEP_AMONG_ODD)
-        return self._against_unknown(min(aim, self._cap(self.typical[sound], calibrated)))
+            aim = _quantile(known[sound], _KEEP_AMONG_ODD)
+        # Other targets' NMR mingles with that of known chips, so only junk can cap it.
+        cap = self._cap(typical[sound], calibrated) if rejection.score == "novelty" else 1.0
+        if self.shaped.any():
+            cap = min(cap, float(np.quantile(self.scrambled, 0.1)))
+        return self._against_unknown(min(aim, cap))
+
+    @property
+    def _targets(self) -> np.ndarray | slice:
+        """The known chips that count. Those of a background would pass for junk, however many."""
+        return self.shaped if self.shaped.any() else slice(None)
 
     def odd_above(self) -> float:
         """The score beyond which a known chip is odd: Tukey's far fence, between two places."""
         if not len(self.typical):
             return 1.0
-        lower, upper = np.quantile(_depth(self.typical), [0.25, 0.75])
+        lower, upper = np.quantile(_depth(self.typical[self._targets]), [0.25, 0.75])
         fence = upper + 3 * (upper - lower)
         least, most = map(self._depth_at, _ODD_PLACES)
         return _score(np.clip(fence, least, most))
@@ -116,7 +139,7 @@ class Evidence:
     def expected(self, threshold: float) -> dict[str, float]:
         """The shares of each kind of chip that a threshold keeps or refuses, where it is known."""
         shares = {
-            "known_kept": self.typical <= threshold,
+            "known_kept": self.typical[self._targets] <= threshold,
             "other_targets_refused": self.others > threshold,
             "junk_refused": self.scrambled > threshold,
             "unknown_refused": self.unknown > threshold,
@@ -127,16 +150,18 @@ class Evidence:
         """Where other targets begin, by the scrambled chips and by the classes that stand in."""
         mixed = np.dot(_SMALL_SET_MIX, [self._depth_at(0), self._depth_at(_JUNK)])
         cap = min(mixed, self._depth_at(_OTHER_TARGETS))
+        floor = self._depth_at(_NEAREST)
         if len(self.others):
             few, most = (_quantile(_depth(self.others), share) for share in _OTHERS_LET_IN)
             room = 0 if calibrated else _HEADROOM * _quantile(_depth(sound), USUAL_KEEP)
             cap = min(cap, most, max(few, room))
-        return _score(max(cap, self._depth_at(_NEAREST)))
+            floor = min(floor, most) if calibrated else floor  # The chips given may be anything.
+        return _score(max(cap, floor))
 
     @cached_property
     def _scale(self) -> tuple[float, float]:
         """The depth at place 0, and how much deeper place 1 is."""
-        depths = _depth(self.typical)
+        depths = _depth(self.typical[self._targets])
         junk = float(np.quantile(_depth(self.scrambled), 0.1)) if len(self.scrambled) else _DEEPEST
         # Where scrambling changes little, as with textures, the chips' own spread gives the scale.
         sound = depths[depths < junk] if np.mean(depths < junk) > 0.2 else depths
@@ -151,12 +176,13 @@ class Evidence:
         """The threshold up to `highest` that loses the least: known refused plus unknown let in."""
         if not len(self.unknown):
             return highest
-        least = min(float(np.median(self.typical)), highest)
+        typical = self.typical[self._targets]
+        least = min(float(np.median(typical)), highest)
         below = np.nextafter(self.unknown, 0)
         tried = np.sort([*below[(least <= below) & (below < highest)], highest])[::-1]
         kept, let_in = (
             np.searchsorted(np.sort(scores), tried, "right") / len(scores)
-            for scores in (self.typical, self.unknown)
+            for scores in (typical, self.unknown)
         )
         # Known chips count for a little more, so that confusers which cannot be told from them do
         # not drag the threshold down for nothing.

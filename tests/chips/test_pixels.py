@@ -143,3 +143,10 @@ def test_the_quick_pass_finds_what_a_plain_one_does(dtype, value):
     crops = np.ones((3, 5, 8), dtype)[:, :, ::2]
     crops[1, 2, 3] = value
     assert need_care(crops).tolist() == [False, not 0 <= value < np.inf, False]
+
+
+@pytest.mark.parametrize("unit", [100, 1 / 8.686, 1 / 20])
+def test_a_logarithm_in_any_unit_is_no_magnitude(models, unit):
+    with pytest.raises(ChipsError) as raised:
+        models["magnitude"].recognize(DECIBELS * unit)
+    assert len(raised.value.causes) == len(DECIBELS)

@@ -185,3 +185,23 @@ def test_the_spacing_is_in_metres_on_the_ground(tags):
 )
 def test_a_tiff_without_georeferencing_states_no_spacing(tags):
     assert written(IMAGE.astype("u1"), *tags, resolution=(72, 72)).spacing is None
+
+
+@pytest.mark.parametrize("text", ["-1.#QNAN", "None"])
+def test_a_nodata_text_that_is_no_number_marks_nothing(text):
+    np.testing.assert_array_equal(written(IMAGE.astype("f4"), nodata(text)).image, IMAGE)
+
+
+def test_nodata_at_full_scale_spares_the_peaks_of_a_target():
+    pixels = (IMAGE // 4).astype("u1")
+    pixels[15:25, 15:25] = 150
+    pixels[:3], pixels[8, 8], pixels[17:23, 17:23] = 255, 255, 255
+    image = written(pixels, nodata("255")).image
+    assert (image[17:23, 17:23] == 255).all()
+    assert (image == 255).sum() == 36
+
+
+def test_a_palette_of_8_bits():
+    colormap = np.tile(np.arange(256, dtype="u2"), (3, 1))
+    tifffile.imwrite("a.tif", IMAGE.astype("u1"), photometric="palette", colormap=colormap)
+    np.testing.assert_array_equal(read_chip("a.tif").image, IMAGE)

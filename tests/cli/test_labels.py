@@ -164,3 +164,23 @@ def test_rows_are_spelt_out_on_a_terminal_and_exact_elsewhere(pyklr, spawn, esca
     shown = os.read(screen, 4096)
     os.close(screen), os.close(terminal)
     assert (b"\\x1b" in shown, b"\x1b" in shown) == (True, False)
+
+
+def test_a_class_folder_counts_from_any_depth_but_not_above_the_whole_set(pyklr, here):
+    os.renames("test", "SIM3/test")
+    assert pyklr(*FIT, "SIM3/test").status == 0
+    os.renames("SIM3/test/SIM1/chip000.000", "SIM3/test/SIM2/day1/moved.000")
+    run = pyklr(*FIT, "SIM3/test")
+    assert run.refused(1, "1 of 30 chips")
+    assert "moved.000: the file says that it is 'SIM1', but its folder says 'SIM2'" in run.err
+
+
+def test_one_folder_that_yields_to_its_headers_is_named(pyklr, here):
+    os.rename("test/SIM2", "test/decoy")
+    assert "outrank the folders decoy" in pyklr(*FIT, "test").err
+
+
+def test_calibration_chips_may_lie_in_parts(pyklr, here):
+    as_arrays("cal/batch1", "test/SIM1")
+    as_arrays("cal/batch2", "test/SIM2")
+    assert pyklr("fit", "--update", "model.klr", "--calibrate", "cal", "-o", "new.klr").status == 0

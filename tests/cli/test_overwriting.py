@@ -17,6 +17,8 @@ COMMANDS = {
     "a.parquet": "score model.klr test/SIM2 -o",
     "a.html": "evaluate model.klr test/SIM2 --report",
     "a.png": "explain model.klr test/SIM2 --index 0 -o",
+    "a.pdf": "explain model.klr test/SIM2 --index 0 -o",
+    "a.svg": "explain model.klr test/SIM2 --index 0 -o",
     "a.onnx": "export model.klr -o",
 }
 GREY = np.zeros((128, 128), np.uint8)
@@ -39,6 +41,9 @@ VALUABLES = {
     "archive": lambda name: os.rename(shutil.make_archive("z", "zip", "test/SIM1"), name),
     "manifest": lambda name: TABLE.to_csv(name, index=False),
     "Parquet": TABLE.to_parquet,
+    "labels": lambda name: Path(name).write_text("file,label\na.png,T72\n"),
+    "script": lambda name: Path(name).write_text("import os\nos.sync()\n"),
+    "page": lambda name: Path(name).write_text("<!DOCTYPE html>\n<p>My notes</p>\n"),
     "model": lambda name: shutil.copy("model.klr", name),
 }
 

@@ -192,3 +192,23 @@ def test_calibrating_on_steep_chips(real_data, real):
     with pytest.warns(UserWarning, match="lets in"):
         model.calibrate(steep.crops, keep=0.99)
     assert kept(model, bulldozers) > 0.9
+
+
+@pytest.mark.parametrize("count", [5, 10, 30])
+def test_a_background_class_that_outnumbers_the_targets_hardly_moves_the_threshold(real, count):
+    for rng in map(np.random.default_rng, range(3)):
+        chips, labels = drawn(real, rng, count)
+        alone = Recognizer().fit(chips, labels)
+        beside = Recognizer().fit([*chips, *real.clutter[:100]], [*labels, *["ground"] * 100])
+        assert kept(beside, real.test.crops) == pytest.approx(kept(alone, real.test.crops), abs=0.1)
+
+
+def test_calibrating_on_junk_does_not_switch_rejection_off():
+    model = Recognizer().fit(CHIPS, LABELS).calibrate(SPECKLE[:50])
+    assert kept(model, SPECKLE[50:]) == 0
+    assert model.describe()["expected"]["other_targets_refused"] > 0.5
+
+
+def test_with_nmr_sound_chips_are_no_suspects():
+    model = Recognizer(reject="nmr").fit([*CHIPS, SPECKLE[0]], [*LABELS, "SIM2"])
+    assert model.suspects_ == [(180, None)]
