@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 
 from bench.ratios import PEERS
 from pyklr import KLRClassifier, backends
-from pyklr.classifier.dictionary import Dictionary
-from pyklr.classifier.kernels import Kernel
+from pyklr.dictionary import Dictionary
+from pyklr.kernels import Kernel
 
 OWN = ["native", "numba"]
 LAM = 0.02
@@ -71,24 +71,31 @@ def unfitted(name, gamma, **settings):
 
 
 def multiply_adds(model, method, X):
-    """How many a pyklr model's products really take, counted on a copy of it."""
-    pack, counts = backends.packer(model.backend_), []
+    """How many the products of a model with a screen really take, counted on a copy of it."""
+    counts = []
 
     class Counting:
-        def __init__(self, matrix, dtype):
-            self.operand, self.size = pack(matrix, dtype), matrix.size
+        def __init__(self, inner, size):
+            self.inner, self.size = inner, size
 
         def __getattr__(self, kernel):
             def call(*arguments):
-                result = getattr(self.operand, kernel)(*arguments)
-                counts.append(self.size * len(result[0] if kernel == "exponentials" else result))
+                result = getattr(self.inner, kernel)(*arguments)
+                counts.append(self.size * len(result.k if kernel == "scaled" else result))
                 return result
 
             return call
 
-    with mock.patch.object(backends, "packer", return_value=Counting):
+    class Counted(type(backends.load(model.backend_))):
+        def operand(self, matrix, dtype):
+            return Counting(super().operand(matrix, dtype), matrix.size)
+
+        def vectors(self, kernel, samples, *rest):
+            return Counting(super().vectors(kernel, samples, *rest), samples.size + len(samples))
+
+    with mock.patch.object(backends, "load", return_value=Counted()):
         call = getattr(pickle.loads(pickle.dumps(model)), method)
-    call(X)
+    call(X), call(X)
     counts.clear()
     call(X)
     return sum(counts)

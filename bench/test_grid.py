@@ -45,5 +45,5 @@ def test_grid(timed, n, n_features, n_classes, contender, batch):
     labels = timed(case, contender, lambda: model.predict(tests), seconds=0.3)
     if batch >= 1000:
         timed.note(accuracy=np.mean(labels == truth[:batch]))
-    if batch == 1000 and contender == "native":
+    if batch == 1000 and contender == "native" and model.model_.solver.plan.screen:
         timed.note(multiply_adds=multiply_adds(model, "predict", tests))

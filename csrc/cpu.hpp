@@ -1,4 +1,5 @@
-// What the processor can run, and its handling of denormal numbers.
+// What the processor can run, its handling of denormal numbers, and the cores that a thread may
+// use.
 #pragma once
 
 #include <string>
@@ -7,6 +8,10 @@
 #if defined(__x86_64__) || defined(_M_X64)
 #define PYKLR_X86 1
 #include <xmmintrin.h>
+#endif
+
+#ifdef __linux__
+#include <sched.h>
 #endif
 
 namespace pyklr {
@@ -35,6 +40,31 @@ class FlushDenormals {
 public:
     FlushDenormals() { _mm_setcsr(host_flags | flush_to_zero | denormals_are_zero); }
     ~FlushDenormals() { _mm_setcsr(host_flags); }
+#else
+public:
+    FlushDenormals() {}
+#endif
+};
+
+// A thread inherits its cores once, when it starts. This carries a later choice to it.
+class Affinity {
+#ifdef __linux__
+    cpu_set_t cores{};
+
+public:
+    static Affinity current() {
+        Affinity own;
+        sched_getaffinity(0, sizeof own.cores, &own.cores);
+        return own;
+    }
+    void adopt() const {
+        const Affinity own = current();
+        if (!CPU_EQUAL(&cores, &own.cores)) sched_setaffinity(0, sizeof cores, &cores);
+    }
+#else
+public:
+    static Affinity current() { return {}; }
+    void adopt() const {}
 #endif
 };
 

@@ -1,12 +1,10 @@
 // A fixed matrix, laid out once for the product in multiply.hpp.
 #pragma once
 
-#include <Eigen/Core>
-#include <algorithm>
+#include "buffer.hpp"
+#include "views.hpp"
 
 namespace pyklr {
-
-using Index = Eigen::Index;
 
 template <typename T>
 using Packet = typename Eigen::internal::packet_traits<T>::type;
@@ -30,27 +28,45 @@ struct Panels {
     Index size() const { return depth * padded(columns); }
     Index used(Index column) const { return std::min(full_width, columns - column); }
     T* panel(Index column) const { return data + column * depth; }
+    // Some of the columns, from the start of a panel to the end of one.
+    Panels part(Index first, Index most) const {
+        return {panel(first), depth, std::min(most, columns - first)};
+    }
 };
 
-// Copies a matrix of any strides, given in elements.
 template <typename T, typename Source>
-void pack(const Source* source, Index row_stride, Index column_stride, const Panels<T>& panels) {
-    using Row = Eigen::Array<Source, Eigen::Dynamic, 1>;
+void pack(const Strided<Source>& matrix, const Panels<T>& panels) {
     for (Index column = 0; column < panels.columns; column += panels.full_width) {
         const Index used = panels.used(column);
         const Index width = panels.padded(used);
         for (Index row = 0; row < panels.depth; ++row) {
-            const Source* from = source + row * row_stride + column * column_stride;
+            const Source* from =
+                matrix.data + row * matrix.row_stride + column * matrix.column_stride;
             T* to = panels.panel(column) + row * width;
-            if (column_stride == 1) {
-                Eigen::Array<T, Eigen::Dynamic, 1>::Map(to, used) =
-                    Row::Map(from, used).template cast<T>();
+            if (matrix.column_stride == 1) {
+                span(to, used) = span(from, used).template cast<T>();
             } else {
-                for (Index i = 0; i < used; ++i) to[i] = static_cast<T>(from[i * column_stride]);
+                for (Index i = 0; i < used; ++i) to[i] = T(from[i * matrix.column_stride]);
             }
             std::fill(to + used, to + width, T(0));
         }
     }
 }
+
+// Panels that own their memory.
+template <typename T>
+class Packed : public Panels<T> {
+public:
+    Packed(Index depth, Index columns) : Panels<T>{nullptr, depth, columns}, memory(this->size()) {
+        this->data = memory.data();
+    }
+    template <typename Source>
+    explicit Packed(const Strided<Source>& matrix) : Packed(matrix.rows, matrix.columns) {
+        pack(matrix, *this);
+    }
+
+private:
+    Buffer<T> memory;
+};
 
 }  // namespace pyklr

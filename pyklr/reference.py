@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from pyklr.classifier.dictionary import Dictionary
+from pyklr.dictionary import Dictionary
 from pyklr.errors import PyklrError
 
 Groups = Sequence[slice | np.ndarray]
@@ -23,8 +23,7 @@ def kernel_vectors(dictionary: Dictionary, X: np.ndarray) -> tuple[np.ndarray, n
     kernel = dictionary.kernel
     if kernel.name == "rbf":
         return scaled_exponentials(kernel.exponents(X, dictionary.centred))
-    k = X if kernel.name == "precomputed" else kernel.matrix(X, dictionary.samples)
-    return np.asarray(k, np.float64), np.ones(len(X))
+    return kernel.matrix(X, dictionary.samples), np.ones(len(X))
 
 
 def scaled_exponentials(exponents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -29,6 +29,18 @@ def simulated(n_per_class, n_classes=3, seed=0):
     return np.array([chip.image for chip in chips]), np.array([chip.label for chip in chips])
 
 
+def near_ties(oracle, X, steps):
+    """Points that close in on a decision boundary from both sides."""
+    labels = oracle.predict(X)
+    differ = labels != labels[::-1]
+    low, high, own, points = X[differ], X[::-1][differ], labels[differ], []
+    for _ in range(steps):
+        points.append(middle := (low + high) / 2)
+        same = (oracle.predict(middle) == own)[:, None]
+        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    return np.vstack(points)
+
+
 def squared_lengths(model, X_train, X):
     """‖k‖² for each row of X, without the library."""
     if model.kernel == "precomputed":

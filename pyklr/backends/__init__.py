@@ -1,39 +1,13 @@
-"""The hot array kernels, once in C++ and once in Numba, behind one narrow interface."""
+"""The hot array kernels. `portable` defines each in NumPy, and the others speed them up."""
 
-from collections.abc import Callable
-from importlib import import_module
-from typing import Any, Protocol
-
-import numpy as np
+from typing import Any
 
 from pyklr.backends import native
+from pyklr.backends.portable import Backend
 from pyklr.errors import PyklrError
 from pyklr.runtime.threads import resolve_jobs
 
 NAMES = ("auto", "native", "numba", "numpy")
-
-
-class Operand(Protocol):
-    """A fixed matrix M, ready for products with blocks of its own dtype. All release the GIL."""
-
-    def product(self, block: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """`block[rows] @ M`."""
-
-    def exponentials(
-        self, block: np.ndarray, floor: float, shifts: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`exp(max(block @ M − shifts, floor))`, the shifts, and each row's squared length.
-
-        By default each row is shifted by its own largest product.
-        """
-
-    def distances(
-        self, block: np.ndarray, targets: np.ndarray, rows: np.ndarray | None = None
-    ) -> np.ndarray:
-        """The squared length of each row of `targets[rows] − block @ M`."""
-
-
-Pack = Callable[[np.ndarray, np.dtype], Operand]
 
 
 def resolve(backend: str) -> str:
@@ -52,9 +26,14 @@ def resolve(backend: str) -> str:
     )
 
 
-def packer(backend: str) -> Pack:
-    """The function that makes a fast back end's operands."""
-    return import_module("pyklr.backends." + {"native": "native", "numba": "jit"}[backend]).pack
+def load(backend: str) -> Backend:
+    """The kernels of the back end that a name selects."""
+    name = resolve(backend)
+    if name == "numba":
+        from pyklr.backends.jit import Numba  # Importing Numba is slow.
+
+        return Numba()
+    return native.Native() if name == "native" else Backend()
 
 
 def describe() -> dict[str, Any]:

@@ -6,9 +6,11 @@ from typing import Any
 import numba
 import numpy as np
 
+from pyklr.backends.portable import Backend
+from pyklr.backends.products import FLOOR, KernelVectors, Operand, RadialVectors
+from pyklr.kernels import Kernel
+
 _ROWS_IN_CACHE = 256
-# The product of two float32 numbers this small would be a denormal, which is slow.
-_NEGLIGIBLE = 1e-19
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -25,7 +27,7 @@ def _shift(products: np.ndarray, shifts: np.ndarray, floor: np.floating) -> None
     for i in range(products.shape[0]):
         row, shift = products[i], shifts[i]
         for j in range(row.size):
-            row[j] = max(row[j] - shift, floor)
+            row[j] = min(max(row[j] - shift, floor), floor - floor)
 
 
 @_compiled
@@ -41,23 +43,7 @@ def _distances(
         out[i] = total
 
 
-class _Operand:
-    def __init__(self, matrix: np.ndarray) -> None:
-        self.matrix = matrix
-
-    def product(self, block: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        return (block if rows is None else block[rows]) @ self.matrix
-
-    def exponentials(
-        self, block: np.ndarray, floor: float, shifts: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        values = block @ self.matrix
-        if shifts is None:
-            shifts = values.max(axis=1)
-        _shift(values, shifts, values.dtype.type(floor))
-        np.exp(values, out=values)
-        return values, shifts, np.vecdot(values, values)
-
+class _Operand(Operand):
     def distances(
         self, block: np.ndarray, targets: np.ndarray, rows: np.ndarray | None = None
     ) -> np.ndarray:
@@ -70,8 +56,21 @@ class _Operand:
         return out
 
 
-def pack(matrix: np.ndarray, dtype: np.dtype) -> _Operand:
-    matrix = matrix.astype(dtype, copy=dtype == np.float32)
-    if dtype == np.float32:
-        matrix[np.abs(matrix) < _NEGLIGIBLE] = 0
-    return _Operand(matrix)
+class _RadialVectors(RadialVectors):
+    def _exponentiate(self, products: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        _shift(products, shifts, self.dtype.type(FLOOR[self.dtype]))
+        return np.exp(products, out=products)
+
+
+class Numba(Backend):
+    name = "numba"
+
+    def operand(self, matrix: np.ndarray, dtype: np.dtype) -> Operand:
+        return _Operand(matrix, dtype)
+
+    def vectors(
+        self, kernel: Kernel, samples: np.ndarray, centre: np.ndarray, dtype: np.dtype
+    ) -> KernelVectors:
+        if kernel.name == "rbf":
+            return _RadialVectors(kernel, samples, centre, dtype)
+        return super().vectors(kernel, samples, centre, dtype)

@@ -13,8 +13,8 @@ from sklearn.preprocessing import normalize
 from pyklr.baselines.checks import samples, training_set
 from pyklr.baselines.lasso import lasso
 from pyklr.classifier.base import ResidualClassifier
-from pyklr.classifier.kernels import Kernel
 from pyklr.errors import PyklrError
+from pyklr.kernels import Kernel
 from pyklr.reference import feature_residuals
 from pyklr.runtime.threads import split, thread_map
 

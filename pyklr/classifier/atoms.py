@@ -9,13 +9,14 @@ from scipy.cluster.vq import kmeans2
 from sklearn.cluster import kmeans_plusplus
 
 from pyklr import backends
-from pyklr.classifier.dictionary import Dictionary
-from pyklr.classifier.kernels import Kernel
-from pyklr.classifier.vectors import Vectors
+from pyklr.backends.products import F64
+from pyklr.classifier.matrices.vectors import Vectors
+from pyklr.dictionary import Dictionary
 from pyklr.errors import PyklrError
+from pyklr.kernels import Kernel
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
-from pyklr.runtime.threads import resolve_jobs, split, symmetric_jobs, thread_map
+from pyklr.runtime.threads import resolve_jobs, symmetric_jobs
 
 _SAMPLES_AN_ATOM, _SEEDS_AN_ATOM = 24, 4
 _ITERATIONS = 8
@@ -81,30 +82,13 @@ def _ridge_weights(
     dictionary: Dictionary, X: np.ndarray, labels: np.ndarray, backend: str, n_jobs: int | None
 ) -> np.ndarray:
     """Solve (KᵀK + λΦ)W = KᵀY, where K holds every sample's kernel vector and Y its class."""
-    m, n_classes = len(dictionary), len(dictionary.counts)
-    backend, threads = backends.resolve(backend), symmetric_jobs(n_jobs, m)
-    vectors = None if backend == "numpy" else Vectors(dictionary, backends.packer(backend))
-    with blas_threads(threads):
-        system = dictionary.gram().T
-    system *= dictionary.lam
-    targets = np.zeros((m, n_classes))
-    block = np.empty((min(_BLOCK_ROWS, len(X)), m))
-
-    def fill(task: tuple[slice, int]) -> np.ndarray:
-        rows, first = task
-        samples, k = X[first:][rows], block[rows]
-        if vectors is None:
-            k[:] = dictionary.kernel.matrix(samples, dictionary.samples)
-        else:
-            scaled, _, scale = vectors.of(samples)
-            np.multiply(scaled, scale[:, None], out=k)
-        return k.T @ (labels[first:][rows, None] == np.arange(n_classes))
-
-    for rows in split(len(X), _BLOCK_ROWS):
-        size = rows.stop - rows.start
-        targets += sum(thread_map(fill, [(part, rows.start) for part in split(size, 256)], n_jobs))
-        with blas_threads(threads):
-            linalg.blas.dsyrk(1.0, block[:size].T, beta=1.0, c=system, overwrite_c=True)
+    vectors = Vectors(dictionary, backends.load(backend))
+    system = vectors.lower_gram(n_jobs)
+    for i, row in enumerate(system):
+        row[: i + 1] *= dictionary.lam
+    targets = np.zeros((len(system), len(dictionary.counts)))
+    vectors.backend.add_normal_equations(vectors.packed(F64), X, labels, system, targets, n_jobs)
+    vectors.backend.mirror(system, n_jobs)
     if not np.isfinite(system).all():
         raise PyklrError("the training samples hold values so large that the kernel overflows")
     if dictionary.kernel.name == "rbf" and np.median(targets.max(axis=1)) < 1e-12:
@@ -112,8 +96,8 @@ def _ridge_weights(
             f"with γ = {dictionary.kernel.gamma:g} the atoms reach no samples: lower gamma"
         )
     # Squaring K squares its condition, so rounding alone can make the system singular.
-    system[np.diag_indices(m)] += 1e-14 * np.abs(system.diagonal()).sum()
-    with blas_threads(threads):
-        if dictionary.kernel.definite and system.any():
-            return linalg.cho_solve(linalg.cho_factor(system, overwrite_a=True), targets)
-        return linalg.lstsq(np.triu(system) + np.triu(system, 1).T, targets)[0]
+    system[np.diag_indices_from(system)] += 1e-14 * np.abs(system.diagonal()).sum()
+    if dictionary.kernel.definite and vectors.backend.solve(system.copy(), targets, n_jobs):
+        return targets
+    with blas_threads(symmetric_jobs(n_jobs, len(system))):
+        return linalg.lstsq(system, targets)[0]

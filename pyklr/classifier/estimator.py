@@ -1,27 +1,19 @@
 """KLR as a scikit-learn classifier."""
 
-from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import fields
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pyklr import backends
-from pyklr.classifier import kernels
-from pyklr.classifier.atoms import learn_atoms
-from pyklr.classifier.auto_rule import working_rule
 from pyklr.classifier.base import ResidualClassifier
-from pyklr.classifier.calibration import fit_temperature
-from pyklr.classifier.dictionary import Dictionary
-from pyklr.classifier.kernels import Kernel
-from pyklr.classifier.model import Model, require_room
-from pyklr.errors import PyklrError
+from pyklr.classifier.fitting import Fit, extend_model, fit_model
+from pyklr.classifier.model import Model
+from pyklr.classifier.probabilities import fit_temperature
+from pyklr.classifier.settings import Settings
 
 
 def _is_exact(estimator: "KLRClassifier") -> bool:
@@ -55,19 +47,6 @@ class KLRClassifier(ResidualClassifier):
     classes_, gamma_, lam_, rule_, backend_ : the labels, and the settings in use
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "kernel": [StrOptions({*kernels.NAMES, "polynomial"})],
-        "gamma": [Interval(Real, 0, np.inf, closed="neither"), StrOptions({"scale", "auto"})],
-        "lam": [Interval(Real, 0, np.inf, closed="left")],
-        "rule": [StrOptions({"auto", "gram", "feature", "ridge"})],
-        "backend": [StrOptions(set(backends.NAMES))],
-        "n_jobs": [Integral, None],
-        "degree": [Interval(Integral, 1, None, closed="left")],
-        "coef0": [Interval(Real, -np.inf, np.inf, closed="neither")],
-        "n_atoms": [Interval(Integral, 1, None, closed="left"), None],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
         kernel: str = "rbf",
@@ -92,55 +71,32 @@ class KLRClassifier(ResidualClassifier):
         self.n_atoms = n_atoms
         self.random_state = random_state
 
+    @staticmethod
+    def of_model(model: Model, classes: np.ndarray, n_jobs: int | None) -> "KLRClassifier":
+        """A fitted classifier that wraps a model."""
+        dictionary, kernel = model.dictionary, model.dictionary.kernel
+        settings = kernel.name, kernel.gamma, dictionary.lam, model.rule, model.requested_backend
+        n_atoms = len(dictionary) if dictionary.has_atoms else None
+        classifier = KLRClassifier(*settings, n_jobs, kernel.degree, kernel.coef0, n_atoms)
+        return classifier._keep(Fit(model, classes))
+
+    def settings(self) -> Settings:
+        """The parameters, checked, as `fit_model` takes them."""
+        names = [each.name for each in fields(Settings) if hasattr(self, each.name)]
+        return Settings(**{name: getattr(self, name) for name in names})
+
     def fit(self, X: Any, y: Any) -> Self:
         """Build the Gram matrix, factorize it, and prepare to score."""
-        return self._fit(X, y)
-
-    def _fit(
-        self, X: Any, y: Any, families: np.ndarray | None = None, held_out: np.ndarray | None = None
-    ) -> Self:
-        """Samples of one family are copies of each other. No atom is learnt from `held_out`."""
-        self._validate_params()
-        backends.resolve(self.backend)
+        settings = self.settings()
         self.__dict__.pop("model_", None)
-        X, y = self._training_set(X, y, reset=True)
-        if self.kernel == "precomputed":
-            _check_gram(X, self.n_atoms)
-        classes, labels = np.unique(y, return_inverse=True)
-        if self.n_atoms is None:
-            require_room(*X.shape)
-        rule = self.rule if self.rule != "auto" else "ridge" if self.n_atoms else "gram"
-        kernel, lam = self._settings(X, labels, rule, families)
-        if self.n_atoms is None:
-            dictionary = Dictionary.sort(kernel, lam, X, labels)
-        else:
-            random = check_random_state(self.random_state)
-            dictionary = learn_atoms(
-                kernel, lam, X, labels, self.n_atoms, held_out, random, self.backend, self.n_jobs
-            )
-        model = self._with_working_rule(Model(dictionary, rule, self.backend, self.n_jobs))
-        if model.rule != rule and (kernel, lam) != (
-            again := self._settings(X, labels, model.rule, families)
-        ):
-            # Tuning chose its settings for the other rule.
-            dictionary = replace(dictionary, kernel=again[0], lam=again[1])
-            model = Model(dictionary, model.rule, self.backend, self.n_jobs)
-        return self._adopt(model.prepare(self.n_jobs), classes)
+        return self._keep(fit_model(settings, *validate_data(self, X, y, dtype=self._dtype_for(X))))
 
-    def _with_working_rule(self, model: Model) -> Model:
-        if self.rule == "auto" and model.dictionary.weights is None:
-            model.rule = working_rule(model)
-        return model
-
-    def _settings(
-        self, X: np.ndarray, labels: np.ndarray, rule: str, families: np.ndarray | None
-    ) -> tuple[Kernel, float]:
-        return Kernel.resolve(self.kernel, self.gamma, self.degree, self.coef0, X), float(self.lam)
-
-    def _adopt(self, model: Model, classes: np.ndarray) -> Self:
-        self.model_, self.classes_ = model, classes
-        self.gamma_, self.lam_ = model.dictionary.kernel.gamma, model.dictionary.lam
-        self.n_features_in_, self.rule_ = model.dictionary.samples.shape[1], model.rule
+    def _keep(self, fit: Fit) -> Self:
+        self.model_, self.classes_, dictionary = fit.model, fit.classes, fit.model.dictionary
+        self.gamma_, self.lam_ = dictionary.kernel.gamma, dictionary.lam
+        self.n_features_in_, self.rule_ = dictionary.samples.shape[1], fit.model.rule
+        if fit.search:
+            _, self.gammas_, self.lams_, self.loo_accuracy_, self.best_score_ = fit.search
         return self
 
     @available_if(_can_grow)
@@ -151,12 +107,8 @@ class KLRClassifier(ResidualClassifier):
         """
         if not hasattr(self, "model_"):
             return self.fit(X, y)
-        X, y = self._training_set(X, y, reset=False)
-        known = unique_labels(self.classes_, y)
-        known = known.astype(np.result_type(self.classes_, y))
-        labels, renumbered = np.searchsorted(known, y), np.searchsorted(known, self.classes_)
-        grown = self.model_.extended(X, labels, renumbered, self.n_jobs)
-        return self._adopt(self._with_working_rule(grown), known)
+        X, y = validate_data(self, X, y, reset=False, dtype=self._dtype_for(X))
+        return self._keep(extend_model(self.model_, self.classes_, X, y, self.rule, self.n_jobs))
 
     @property
     def backend_(self) -> str:
@@ -207,11 +159,6 @@ class KLRClassifier(ResidualClassifier):
         X = self._samples(X)
         return self.model_.scores(X, self.n_jobs)
 
-    def _training_set(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, np.ndarray]:
-        X, y = validate_data(self, X, y, reset=reset, dtype=self._dtype_for(X))
-        check_classification_targets(y)
-        return X, y
-
     def _samples(self, X: Any) -> np.ndarray:
         """X as an array, uncopied where possible. The model checks each block for NaN."""
         plain = isinstance(X, np.ndarray) and type(X) in (np.ndarray, np.memmap)
@@ -239,10 +186,3 @@ class KLRClassifier(ResidualClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
-
-
-def _check_gram(X: np.ndarray, n_atoms: int | None) -> None:
-    if n_atoms is not None:
-        raise PyklrError("atoms are learnt from features, so n_atoms needs a kernel to compute")
-    if X.shape[0] != X.shape[1] or not np.allclose(X, X.T, atol=1e-5 * np.abs(X).max()):
-        raise PyklrError("a precomputed kernel is fitted on a square, symmetric Gram matrix")

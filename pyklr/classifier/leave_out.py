@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from pyklr import reference
-from pyklr.classifier.dictionary import Dictionary
+from pyklr.dictionary import Dictionary
 
 NEGLIGIBLE = 1e-100  # Smaller entries would breed slow denormals.
 # A sample this far from all others leaves too few digits in its own row of A.

@@ -1,170 +1,109 @@
-"""A fitted KLR model: it cuts samples into blocks, and applies the decision rule to each."""
+"""A fitted KLR model: it asks its solver for blocks, and applies the decision rule to each."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 
 from pyklr import backends, reference
-from pyklr.classifier.block import FastBlock
-from pyklr.classifier.dictionary import Dictionary
-from pyklr.classifier.fast import FastSolver
-from pyklr.classifier.inverse import extend, invert
 from pyklr.classifier.leave_out import LeftOut
-from pyklr.classifier.plain import PlainBlock, PlainSolver
-from pyklr.classifier.planning import plan_screen
-from pyklr.classifier.precision import (
-    COEFFICIENTS,
-    GAINS,
+from pyklr.classifier.solvers.choice import solver_for
+from pyklr.classifier.solvers.interface import (
+    FLOAT64,
     LABELS,
     NOVELTY,
-    RESIDUALS,
-    RIDGE,
-    measure_precision,
+    Block,
+    Question,
+    Rows,
+    Solver,
 )
-from pyklr.classifier.vectors import F32, F64, Vectors
+from pyklr.dictionary import Dictionary
 from pyklr.errors import PyklrError
+from pyklr.kernels import Kernel, names
+from pyklr.rules import GAINS, RESIDUALS, RULES
 from pyklr.runtime.blas import blas_threads
-from pyklr.runtime.memory import require_memory
-from pyklr.runtime.threads import resolve_jobs, split, symmetric_jobs, thread_map
+from pyklr.runtime.threads import split, thread_map
 
-Block = FastBlock | PlainBlock
-# A block and its samples' κ(y,y) give one array for each output.
-Answer = Callable[[Block, np.ndarray], Sequence[np.ndarray]]
-
-BLOCK_BYTES = 20 * 2**20
-_PLAIN_BLOCK_BYTES = 96 * 2**20
-_FEWEST_ROWS, _MOST_ROWS = 192, 4096
-# Waking a thread pays from about this many multiply-adds.
-_WORK_FOR_A_THREAD = 8_000_000
-_LABEL_NEEDS = {"gram": LABELS, "feature": GAINS, "ridge": RIDGE}
-# Scores keep their order down to this scale, where the true ones would all underflow to zero.
-LEAST_SCALE = 1e-140
+_LEFT_OUT_BYTES = 20 * 2**20
+_CACHE = "cache."
 
 
 class Model:
     """Classes are numbered from 0, and X is a 2-D array of real numbers of the right width."""
 
-    def __init__(
-        self,
-        dictionary: Dictionary,
-        rule: str,
-        backend: str,
-        n_jobs: int | None,
-        inverse: Callable[[Vectors], np.ndarray | None] | None = None,
-    ) -> None:
-        """Factorize, unless `inverse` can supply A."""
-        self.dictionary, self.rule = dictionary, rule
+    def __init__(self, solver: Solver, rule: str, backend: str) -> None:
+        self.solver, self.dictionary = solver, solver.dictionary
+        self.rule, (self._scores, self._ranking) = rule, RULES[rule]
         self.requested_backend, self.backend = backend, backends.resolve(backend)
-        self.solver = self._solver(inverse, n_jobs)
-        self.prepared = isinstance(self.solver, PlainSolver)
         self.temperature: float | None = None
+        self._for_labels = LABELS if self._ranking == RESIDUALS else self._ranking or FLOAT64
 
-    def _solver(
-        self, inverse: Callable[[Vectors], np.ndarray | None] | None, n_jobs: int | None
-    ) -> FastSolver | PlainSolver:
-        dictionary = self.dictionary
-        if self.backend != "numpy":
-            pack = backends.packer(self.backend)
-            vectors = Vectors(dictionary, pack)
-            matrix = inverse(vectors) if inverse else None
-            if matrix is None:
-                matrix = invert(dictionary, vectors, n_jobs)
-            if matrix is not None:
-                return FastSolver(dictionary, vectors, matrix, pack)
-        with blas_threads(symmetric_jobs(n_jobs, len(dictionary))):
-            return PlainSolver(dictionary)
+    @classmethod
+    def of(cls, dictionary: Dictionary, rule: str, backend: str, n_jobs: int | None) -> Self:
+        """Factorize."""
+        return cls(solver_for(dictionary, backend, n_jobs), rule, backend)
 
     def prepare(self, n_jobs: int | None) -> Self:
         """Choose the precision and the screen. Scoring does this itself if nobody has."""
-        if not self.prepared and isinstance(self.solver, FastSolver):
-            solver, vectors = self.solver, self.solver.vectors
-            if self.dictionary.is_small and vectors.remembered is None:
-                vectors.remembered = vectors.whole_gram(n_jobs)
-            solver.precision = measure_precision(solver, n_jobs)
-            if self.rule == "gram":
-                dtype = F32 if LABELS in solver.precision.errors else F64
-                solver.screen = plan_screen(solver, dtype, n_jobs)
-            self.prepared, vectors.remembered = True, None
+        self.solver = self.solver.prepared(self._ranking, n_jobs)
         return self
 
-    def extended(
-        self, X: np.ndarray, labels: np.ndarray, renumbered: np.ndarray, n_jobs: int | None
-    ) -> "Model":
-        """This model with more samples. Its class i becomes class `renumbered[i]`."""
-        old = self.dictionary
-        if old.weights is not None:
-            raise PyklrError("a model with atoms keeps no samples, so it cannot grow: fit it again")
-        require_room(len(old) + len(X), X.shape[1])
-        together = Dictionary.sort(
-            old.kernel,
-            old.lam,
-            np.vstack([old.samples, X]),
-            np.concatenate([renumbered[old.labels], labels]),
-        )
-        kept = together.positions[: len(old)]
-        order = np.concatenate([old.order, len(old) + np.arange(len(X))])[together.order]
-        dictionary = replace(together, order=order)
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The model as plain settings and arrays, for pickles and model files.
 
-        def inverse(vectors: Vectors) -> np.ndarray | None:
-            if isinstance(self.solver, PlainSolver):
-                return None
-            return extend(self.solver.inverse, kept, dictionary, vectors, n_jobs)
-
-        return Model(dictionary, self.rule, self.requested_backend, n_jobs, inverse)
+        The dictionary is the source of truth. What is named "cache" is derived from it, and is
+        rebuilt when it is missing or out of date.
+        """
+        dictionary, (cache, cached) = self.dictionary, self.solver.cache()
+        settings = {"kernel": asdict(dictionary.kernel), "lam": dictionary.lam, "rule": self.rule}
+        arrays = {name: getattr(dictionary, name) for name in ("samples", "order", "counts")}
+        arrays |= {"weights": dictionary.weights} if dictionary.has_atoms else {}
+        arrays |= {_CACHE + name: array for name, array in cached.items()}
+        return settings | ({"cache": cache} if cache else {}), arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from pyklr.classifier.state import restore, state
-
-        return restore, (*state(self), self.requested_backend, -1)
+        return restore, (*self.state(), self.requested_backend, -1)
 
     def predict(self, X: np.ndarray, classes: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        def answer(block: Block, diagonal: np.ndarray) -> list[np.ndarray]:
-            return [classes[self._labels(block, diagonal)]]
-
-        outputs = [np.empty(len(X), classes.dtype)]
-        return self._run(X, {_LABEL_NEEDS[self.rule]}, answer, outputs, n_jobs)[0]
+        question = Question(frozenset({self._for_labels}), self._ranking)
+        labels = np.empty(len(X), classes.dtype)
+        self._fill([labels], X, question, lambda block: [classes[self._labels(block)]], n_jobs)
+        return labels
 
     def classify(
         self, X: np.ndarray, classes: np.ndarray, n_jobs: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        def answer(block: Block, diagonal: np.ndarray) -> list[np.ndarray]:
-            labels = self._labels(block, diagonal)
-            return [classes[labels], _novelty(block, labels, diagonal)]
+        def answer(block: Block) -> list[np.ndarray]:
+            labels = self._labels(block)
+            return [classes[labels], _novelty(block, labels)]
 
         self._require_novelty()
-        outputs = [np.empty(len(X), classes.dtype), np.empty(len(X))]
-        self._run(X, {_LABEL_NEEDS[self.rule], NOVELTY}, answer, outputs, n_jobs)
-        return outputs[0], outputs[1]
+        outputs = np.empty(len(X), classes.dtype), np.empty(len(X))
+        question = Question(frozenset({self._for_labels, NOVELTY}), self._ranking)
+        self._fill(outputs, X, question, answer, n_jobs)
+        return outputs
 
     def scores(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """The rule's score for each class. Larger is likelier."""
-        needs = {"gram": {RESIDUALS}, "feature": {GAINS, NOVELTY}, "ridge": {RIDGE}}[self.rule]
-        outputs = [np.empty((len(X), len(self.dictionary.counts)))]
-        return self._run(X, needs, lambda block, _: [self._scores(block)], outputs, n_jobs)[0]
+        needs = {GAINS, NOVELTY} if self._ranking == GAINS else {self._ranking or FLOAT64}
+        return self._table(X, needs, self._scores, n_jobs)
 
     def gains(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """How much of each sample each class explains, up to a factor for each sample."""
-        outputs = [np.empty((len(X), len(self.dictionary.counts)))]
-        return self._run(X, {GAINS}, lambda block, _: [block.gains()], outputs, n_jobs)[0]
+        return self._table(X, {GAINS}, lambda block: block.gains(), n_jobs)
 
     def residuals(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        def answer(block: Block, diagonal: np.ndarray) -> list[np.ndarray]:
-            return [block.residuals() * block.scale[:, None] ** 2]
-
-        outputs = [np.empty((len(X), len(self.dictionary.counts)))]
-        return self._run(X, {RESIDUALS}, answer, outputs, n_jobs)[0]
+        return self._table(X, {RESIDUALS}, lambda b: b.residuals() * b.scale[:, None] ** 2, n_jobs)
 
     def coefficients(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        def answer(block: Block, diagonal: np.ndarray) -> list[np.ndarray]:
-            return [block.coefficients()[:, self.dictionary.positions] * block.scale[:, None]]
+        def answer(block: Block) -> np.ndarray:
+            return block.coefficients()[:, self.dictionary.positions] * block.scale[:, None]
 
-        outputs = [np.empty((len(X), len(self.dictionary)))]
-        return self._run(X, {COEFFICIENTS}, answer, outputs, n_jobs)[0]
+        return self._table(X, {FLOAT64}, answer, n_jobs, (len(self.dictionary),))
 
     def nmr(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return self._run(X, {LABELS}, lambda block, _: [block.nmr()], [np.empty(len(X))], n_jobs)[0]
+        return self._table(X, {LABELS}, lambda block: block.nmr(), n_jobs, ())
 
     def left_out(
         self,
@@ -179,52 +118,42 @@ class Model:
         α is exactly a refit's. Residuals also cover the family's own few entries of k.
         """
         solver, dictionary = self.prepare(n_jobs).solver, self.dictionary
-        needs = frozenset({_LABEL_NEEDS[self.rule], LABELS, NOVELTY})
+        needs, inverse = frozenset({self._for_labels, LABELS, NOVELTY}), solver.inverse
+        answers: dict[str, Callable[[Block], np.ndarray]] = {
+            "novelty": lambda block: _novelty(block, self._labels(block)),
+            "nmr": lambda block: block.nmr(),
+            "scores": self._scores,
+            "labels": self._labels,
+            "gains": lambda block: block.gains(),
+        }
         if what == "novelty":
             self._require_novelty()
-        inverse = solver.inverse
 
         def work(part: slice) -> np.ndarray:
             held = LeftOut.of(dictionary, rows[part], families, neighbours)
-            block = solver.block(held.completed(inverse), held.scale, needs)
-            if what == "scores":
-                return self._scores(block)
-            if what in ("nmr", "gains"):
-                return block.nmr() if what == "nmr" else block.gains()
             diagonal = dictionary.kernel.diagonal(dictionary.samples[rows[part]])
-            labels = self._labels(block, diagonal)
-            return labels if what == "labels" else _novelty(block, labels, diagonal)
+            return answers[what](solver.block(held.completed(inverse), held.scale, diagonal, needs))
 
-        parts = split(
-            len(rows), max(BLOCK_BYTES // (8 * len(dictionary)), _FEWEST_ROWS), n_jobs, 64
-        )
+        parts = split(len(rows), max(_LEFT_OUT_BYTES // (8 * len(dictionary)), 192), n_jobs, 64)
         return np.concatenate(thread_map(work, parts, n_jobs) or [np.empty(0)])
 
     def without_class(self, what: str, X: np.ndarray, absent: int) -> np.ndarray:
         """The "novelty" or "nmr" that X would have if a whole class were left out."""
         solver, dictionary = self.solver, self.dictionary
-        group = dictionary.groups[absent]
+        group, needs = dictionary.groups[absent], frozenset({LABELS, NOVELTY})
         with blas_threads(1):
             k, scale = reference.kernel_vectors(dictionary, X)
             k[:, group], strip = 0, solver.inverse[group]
             k[:, group] = -np.linalg.solve(strip[:, group], strip @ k.T).T
-            block = solver.block(k, scale, frozenset({LABELS, NOVELTY}))
+            block = solver.block(k, scale, dictionary.kernel.diagonal(X), needs)
             if what == "nmr":
                 return block.nmr()
             scores = self._scores(block)
             scores[:, absent] = -np.inf
-            return _novelty(block, scores.argmax(axis=1), dictionary.kernel.diagonal(X))
+            return _novelty(block, scores.argmax(axis=1))
 
-    def _labels(self, block: Block, diagonal: np.ndarray) -> np.ndarray:
-        if self.rule == "gram":
-            return block.nearest_class(diagonal)
-        return (block.gains() if self.rule == "feature" else block.ridge_scores()).argmax(axis=1)
-
-    def _scores(self, block: Block) -> np.ndarray:
-        if self.rule == "gram":
-            return gram_scores(block.residuals(), block.norms)
-        scale = np.maximum(block.scale, LEAST_SCALE)[:, None]
-        return block.gains() * scale**2 if self.rule == "feature" else block.ridge_scores() * scale
+    def _labels(self, block: Block) -> np.ndarray:
+        return block.best_class(self._ranking) if self._ranking else self._scores(block).argmax(1)
 
     def _require_novelty(self) -> None:
         if not self.dictionary.kernel.definite:
@@ -233,68 +162,61 @@ class Model:
                 "kernel does not give: reject by NMR instead"
             )
 
-    def _run(
+    def _table(
         self,
         X: np.ndarray,
-        wanted: set[str],
-        answer: Answer,
-        outputs: list[np.ndarray],
+        needs: set[str],
+        answer: Callable[[Block], np.ndarray],
         n_jobs: int | None,
-    ) -> list[np.ndarray]:
-        """Fill `outputs` block by block, so that memory does not grow with X."""
-        solver, dictionary, needs = self.prepare(n_jobs).solver, self.dictionary, frozenset(wanted)
+        row: tuple[int, ...] | None = None,
+    ) -> np.ndarray:
+        """One answer for each sample, which by default has an entry for each class."""
+        table = np.empty((len(X), *(self.dictionary.counts.shape if row is None else row)))
+        self._fill([table], X, Question(frozenset(needs)), lambda block: [answer(block)], n_jobs)
+        return table
 
-        def work(rows: slice) -> None:
-            samples = X[rows]
-            if not np.isfinite(samples).all():
-                raise PyklrError("X contains NaN or infinity")
-            if dictionary.kernel.name == "precomputed":
-                samples = samples[:, dictionary.order]
-            diagonal = dictionary.kernel.diagonal(samples)
-            # A row that overflows float32 is doubtful, and is answered again in float64.
-            with np.errstate(all="ignore"):
-                for where, block in solver.blocks(samples, needs):
-                    for output, values in zip(outputs, answer(block, diagonal[where]), strict=True):
-                        output[rows][where] = values
-                if not np.isfinite(block.norms).all():
-                    raise PyklrError("X holds values so large that the kernel overflows")
+    def _fill(
+        self,
+        outputs: Sequence[np.ndarray],
+        X: np.ndarray,
+        question: Question,
+        answer: Callable[[Block], Sequence[np.ndarray]],
+        n_jobs: int | None,
+    ) -> None:
+        def use(rows: Rows, block: Block) -> None:
+            for output, values in zip(outputs, answer(block), strict=True):
+                output[rows] = values
 
-        n, width = len(dictionary), X.shape[1]
-        if isinstance(solver, PlainSolver):
-            with blas_threads(resolve_jobs(n_jobs)):
-                for rows in split(len(X), _block_rows(_PLAIN_BLOCK_BYTES // (8 * (n + width)))):
-                    work(rows)
-            return outputs
-        itemsize = 4 if solver.precision.allows(needs) and RESIDUALS not in needs else 8
-        most = _block_rows(BLOCK_BYTES // (itemsize * (n + width)))
-        least = max(_WORK_FOR_A_THREAD // (n * (width + min(2 * n, 300))), 8)
-        parts = split(len(X), most, n_jobs, least)
-        if len(parts) == 1 and self.backend == "native" and RESIDUALS not in needs:
-            work(parts[0])  # It leaves BLAS alone, so it can skip the scheduler's guard.
-        else:
-            thread_map(work, parts, n_jobs)
-        return outputs
+        if not (solver := self.solver).is_ready_for(question, len(X)):
+            solver = self.prepare(n_jobs).solver
+        solver.solve(X, question, use, n_jobs)
 
 
-def require_room(n: int, width: int) -> None:
-    """Refuse an exact fit on n samples that memory cannot hold."""
-    require_memory(
-        16 * n * n + 32 * n * width,
-        f"an exact fit on {n:,} samples",
-        "set n_atoms (--atoms on the command line) to learn a smaller dictionary",
+def restore(
+    settings: dict[str, Any], arrays: dict[str, np.ndarray], backend: str, n_jobs: int | None
+) -> Model:
+    """The model that has this `state`."""
+    parts = arrays["samples"], arrays["order"], arrays["counts"], arrays.get("weights")
+    dictionary = Dictionary(Kernel(**settings["kernel"]), settings["lam"], *parts)
+    n, counts = len(dictionary), dictionary.counts
+    whole = (
+        dictionary.kernel.name in names()
+        and settings["rule"] in RULES
+        and isinstance(degree := dictionary.kernel.degree, int)
+        and 0 < degree < 2**31
+        and np.isfinite([dictionary.lam, dictionary.kernel.gamma, dictionary.kernel.coef0]).all()
+        and (counts.sum(), counts.min() > 0) == (n, True)
+        and np.array_equal(np.sort(dictionary.order), np.arange(n))
+        and (dictionary.weights is None or dictionary.weights.shape == (n, len(counts)))
     )
+    if not whole:
+        raise PyklrError("the classifier's parts do not belong together")
+    cached = {name.removeprefix(_CACHE): arrays[name] for name in arrays if name.startswith(_CACHE)}
+    solver = solver_for(dictionary, backend, n_jobs, (settings.get("cache", {}), cached))
+    return Model(solver, settings["rule"], backend)
 
 
-def gram_scores(residuals: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    """−√eᵢ / ‖k‖, which does not change when k is scaled."""
-    return -np.sqrt(np.maximum(residuals, 0) / np.where(norms > 0, norms, 1)[:, None])
-
-
-def _block_rows(rows: int) -> int:
-    return min(max(rows, _FEWEST_ROWS), _MOST_ROWS)
-
-
-def _novelty(block: Block, labels: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+def _novelty(block: Block, labels: np.ndarray) -> np.ndarray:
     """The class's residual in feature space over κ(y,y). Nothing explains a sample of length 0."""
-    explained = block.gain_of(labels) * block.scale**2 / np.where(diagonal > 0, diagonal, np.inf)
-    return np.maximum(1 - explained, 0)
+    own = np.where(block.diagonal > 0, block.diagonal, np.inf)
+    return np.maximum(1 - block.gain_of(labels) * block.scale**2 / own, 0)

@@ -22,8 +22,6 @@ _JUDGED_AT_ONCE = 2**16
 
 def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -> Trained:
     """Each chip is scored as if it, its copies and all their views had been left out."""
-    crops = trained.crops
-    assert crops is not None
     model, dictionary, labels = trained.model, trained.model.dictionary, trained.chip_labels
     n_views, score = len(dictionary) // len(labels), trained.rejection.score
     rows, row_families = dictionary.positions[::n_views], families[dictionary.order // n_views]
@@ -40,7 +38,7 @@ def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -
     known = [left_out(score, tested, n) if n else scores[tested] for n in trained.recipe.neighbours]
 
     def scrambled(chips: np.ndarray | slice) -> np.ndarray:
-        chosen = examples([crops[chips]], [trained.digests[chips]])[0]
+        chosen = examples([trained.crops[chips]], [trained.digests[chips]])[0]
         return scrambled_scores(trained, chosen, n_jobs)
 
     evidence = Evidence(np.mean(known, axis=0), scores[tested], scrambled=scrambled(slice(None)))

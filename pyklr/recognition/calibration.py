@@ -14,6 +14,7 @@ def calibrate(
     trained: Trained, known: np.ndarray | None, unknown: np.ndarray | None, n_jobs: int | None
 ) -> Trained:
     """Use these crops from now on. Where None is given, the model keeps those that it has."""
+    trained.require_chips("calibrate")
     if known is not None:
         trained = replace(
             trained, calibration_crops=_checked(trained, known, "calibration", n_jobs)
@@ -49,7 +50,7 @@ def _with_threshold(trained: Trained, n_jobs: int | None) -> Trained:
 
 def _completed(trained: Trained, n_jobs: int | None) -> Trained:
     """A file of format 1 has the scores of known chips alone."""
-    if trained.crops is not None:
+    if not trained.has_atoms:
         families = families_of(trained.crops, trained.chip_labels, n_jobs)
         return assessment.by_leaving_out(trained, families, n_jobs)
     evidence = replace(trained.evidence, typical=trained.evidence.known)
@@ -73,7 +74,7 @@ def _checked(trained: Trained, crops: np.ndarray, kind: str, n_jobs: int | None)
 def _usable(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """A blank chip would switch rejection off, and a training chip would make it reject all."""
     usable = trained.recipe.extract(crops, n_jobs).any(axis=1)
-    if trained.crops is None:
+    if trained.has_atoms:
         return usable & ~np.isin(digests(crops), trained.digests)
     originals = Originals(signatures(trained.crops, n_jobs), trained.chip_labels)
     return usable & (originals.first_copied(signatures(crops, n_jobs), n_jobs) < 0)

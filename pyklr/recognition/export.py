@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyklr import __version__
-from pyklr.classifier.dictionary import Dictionary
+from pyklr.dictionary import Dictionary
 from pyklr.errors import PyklrError, import_extra
+from pyklr.rules import GAINS, RESIDUALS, RIDGE, RULES
 from pyklr.runtime.atomic import atomic_write
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from pyklr.recognition.trained import Trained
 
 _OPSET, _IR_VERSION = 17, 8
+_KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _MOST_BYTES = 2**31 - 2**20  # protobuf's limit for one file
 
 
@@ -55,7 +57,13 @@ def export_onnx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
     """
     trained, graph = recognizer.trained, _Graph()
     dictionary, onnx = trained.model.dictionary, graph.onnx
-    needs_residuals = trained.model.rule == "gram" or trained.rejection.score == "nmr"
+    ranking = RULES[trained.model.rule].ranking
+    if ranking is None or dictionary.kernel.name not in _KERNELS:
+        raise PyklrError(
+            f"ONNX export does not cover the {trained.model.rule} rule with the "
+            f"{dictionary.kernel.name} kernel: fit with the default ones"
+        )
+    needs_residuals = ranking == RESIDUALS or trained.rejection.score == "nmr"
     entries = (1 + needs_residuals) * len(dictionary) ** 2 + np.square(dictionary.counts).sum()
     if 8 * (entries + dictionary.samples.size) > _MOST_BYTES:
         raise PyklrError(
@@ -94,23 +102,23 @@ def _decide(g: _Graph, trained: "Trained", classes: np.ndarray, needs_residuals:
     model, dictionary = trained.model, trained.model.dictionary
     features = g.Cast("features", to=g.onnx.TensorProto.DOUBLE)
     k, squared_scale, diagonal = _kernel_vectors(g, dictionary, features)
-    residuals, gains, sums = [], [], []
+    ranking, residuals, gains, sums = RULES[model.rule].ranking, [], [], []
     for group in dictionary.groups:
         rows = np.arange(group.start, group.stop, dtype=np.int64)
         strip = dictionary.gram(group)
         alpha = g.MatMul(k, model.solver.inverse[group].T)
         twice_own = g.Mul(g.Gather(k, rows, axis=1), 2.0)
         gains.append(g.dot(alpha, g.Sub(twice_own, g.MatMul(alpha, strip[:, group]))))
-        if model.rule == "ridge" and dictionary.weights is None:
+        if ranking == RIDGE and not dictionary.has_atoms:
             sums.append(g.total(alpha))
         if needs_residuals:
             difference = g.Sub(k, g.MatMul(alpha, strip))
             residuals.append(g.dot(difference, difference))
     all_gains = g.Concat(*gains, axis=1)
     all_residuals = g.Concat(*residuals, axis=1) if needs_residuals else ""
-    if model.rule == "gram":
+    if ranking == RESIDUALS:
         best = g.ArgMin(all_residuals, axis=1)
-    elif model.rule == "feature":
+    elif ranking == GAINS:
         best = g.ArgMax(all_gains, axis=1)
     else:
         scores = g.Concat(*sums, axis=1) if sums else g.MatMul(k, dictionary.weights)

@@ -15,7 +15,7 @@ import numpy as np
 from pyklr import __version__, backends
 from pyklr.chips.convention import Convention
 from pyklr.chips.spacing import as_spacing
-from pyklr.classifier.state import restore, state
+from pyklr.classifier.model import restore
 from pyklr.errors import ModelError, PyklrError
 from pyklr.features.recipes import make_recipe
 from pyklr.recognition.threshold import USUAL_KEEP, Evidence, Rejection
@@ -46,8 +46,7 @@ def starts_model(start: bytes) -> bool:
 
 
 def write(path: Path, trained: Trained, convention: Convention) -> None:
-    if trained.crops is None and trained.model.dictionary.weights is None:
-        raise PyklrError("a copy made by for_scoring lacks the training chips: save the original")
+    trained.require_chips("save")
     header, arrays = _contents(trained, convention)
     header |= {"written_by": f"pyklr {__version__}", "arrays": list(arrays)}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -94,7 +93,7 @@ class _NewerRelease(Exception):
 def _contents(
     trained: Trained, convention: Convention
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    settings, arrays = state(trained.model)
+    settings, arrays = trained.model.state()
     recipe = trained.recipe
     header = {
         "format": FORMAT_VERSION,
@@ -107,6 +106,8 @@ def _contents(
     }
     own = {name: getattr(trained, name) for name in (*_ARRAYS, *_CROPS)}
     own |= trained.evidence.arrays()
+    if trained.has_atoms:
+        del own["crops"]
     return header, {name: array for name, array in own.items() if array is not None} | arrays
 
 
@@ -132,7 +133,7 @@ def _parse(
         header, arrays = _from_format_1(header, arrays)
     model = restore(header["classifier"], arrays, backend, n_jobs)
     own: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
-    own |= {name: arrays.get(name) for name in _CROPS}
+    own |= {name: arrays[name] for name in _CROPS if name in arrays}
     trained = Trained(
         recipe,
         Rejection(**header["rejection"]),
@@ -147,7 +148,7 @@ def _parse(
         dictionary.samples.shape[1] == recipe.n_features
         and trained.classes.shape == trained.chip_counts.shape == dictionary.counts.shape
         and trained.digests.shape == (trained.chip_counts.sum(),)
-        and (trained.crops is None) == (dictionary.weights is not None)
+        and ("crops" in arrays) != dictionary.has_atoms
         and 0 <= trained.threshold < np.inf
     )
     if not whole:

@@ -15,7 +15,7 @@ from pyklr.chips.crop import crop_chips
 from pyklr.chips.spacing import Spacing, as_spacing, training_spacing
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import Recipe, make_recipe
-from pyklr.recognition import calibration, model_file, training
+from pyklr.recognition import calibration, model_file
 from pyklr.recognition.copies import digests
 from pyklr.recognition.threshold import Rejection
 from pyklr.recognition.trained import Trained
@@ -137,7 +137,9 @@ class Recognizer:
     @property
     def classifier_(self) -> "KLRClassifier":
         """The fitted classifier, which takes features."""
-        return self.trained.estimator(self.n_jobs)
+        from pyklr.classifier.estimator import KLRClassifier
+
+        return KLRClassifier.of_model(self.trained.model, self.classes_, self.n_jobs)
 
     @property
     def fingerprint(self) -> str:
@@ -146,7 +148,8 @@ class Recognizer:
 
     def default_classifier(self, tune: bool = False, **settings: Any) -> "KLRClassifier":
         """A classifier with the γ and λ that suit the features, or one that tunes them."""
-        from pyklr import KLRClassifier, KLRClassifierCV
+        from pyklr.classifier.estimator import KLRClassifier
+        from pyklr.classifier.tuning import KLRClassifierCV
 
         recipe, settings = self._settings()[0], {"n_jobs": self.n_jobs, **settings}
         if tune:
@@ -173,13 +176,15 @@ class Recognizer:
         self, batches: Iterable[tuple[np.ndarray, Any]], spacing: Spacing | None = None
     ) -> Self:
         """Train on (crops, labels) pairs at `spacing`. With atoms they need not fit in memory."""
+        from pyklr.recognition.training import train  # Scoring starts faster without scikit-learn.
+
         classifier = self.classifier
         if classifier is None and self._trained and self.features is self.recipe:
             classifier = self.classifier_  # A loaded model keeps its settings.
         elif classifier is None:
             classifier = self.default_classifier()
         n_jobs, spacing = _fewest_jobs(self.features, classifier), as_spacing(spacing)
-        trained = training.train(*self._settings(), classifier, batches, n_jobs)
+        trained = train(*self._settings(), replace(classifier.settings(), n_jobs=n_jobs), batches)
         self._trained, self.n_jobs = replace(trained, spacing=spacing), n_jobs
         return self
 
@@ -198,9 +203,11 @@ class Recognizer:
         return self
 
     def update_crops(self, crops: np.ndarray, labels: Any) -> Self:
+        from pyklr.recognition.training import update
+
         if self._trained is None:
             return self.fit_batches([(crops, labels)])
-        self._trained = training.update(self._trained, crops, labels, self.n_jobs)
+        self._trained = update(self._trained, crops, labels, self.n_jobs)
         return self
 
     def record_spacing(self, spacing: Any) -> Self:
@@ -269,9 +276,9 @@ class Recognizer:
         model, features = trained.model, trained.recipe.extract(crops, 1)
         coefficients = model.coefficients(features, self.n_jobs)[0]
         labels = trained.classes[model.dictionary.labels[model.dictionary.positions]]
-        if trained.crops is not None:
-            coefficients = coefficients.reshape(len(trained.crops), -1).sum(axis=1)
-            labels = labels.reshape(len(trained.crops), -1)[:, 0]
+        if not trained.has_atoms:
+            coefficients = coefficients.reshape(len(trained.digests), -1).sum(axis=1)
+            labels = labels.reshape(len(trained.digests), -1)[:, 0]
         largest = np.argsort(-coefficients, kind="stable")[:count]
         decision = self.recognize_crops(crops)
         return Explanation(
@@ -282,15 +289,13 @@ class Recognizer:
             model.residuals(features, self.n_jobs)[0],
             coefficients[largest],
             labels[largest],
-            None if trained.crops is None else trained.crops[largest].astype(np.float32),
+            trained.crops[largest].astype(np.float32) if len(trained.crops) else None,
         )
 
     def for_scoring(self) -> Self:
         """A copy to send to other processes. It lacks the training chips, so it only scores."""
         lean = copy(self)
-        lean._trained = replace(
-            self.trained, crops=None, calibration_crops=None, unknown_crops=None
-        )
+        lean._trained = self.trained.for_scoring()
         return lean
 
     def describe(self) -> dict[str, Any]:

@@ -1,17 +1,15 @@
 """Everything that training leaves behind. It is replaced whole, so scoring never sees half."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from pyklr.chips.spacing import Spacing
 from pyklr.classifier.model import Model
+from pyklr.errors import PyklrError
 from pyklr.features.recipes import Recipe
 from pyklr.recognition.threshold import TO_REFUSE, Evidence, Rejection
-
-if TYPE_CHECKING:
-    from pyklr.classifier.estimator import KLRClassifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +22,9 @@ class Trained:
     classes: np.ndarray
     chip_counts: np.ndarray
     digests: np.ndarray  # one for each training chip
-    crops: np.ndarray | None  # the training chips; None with atoms
+    # The training chips of an exact model. One with atoms, or one only for scoring, has none.
+    crops: np.ndarray = field(default_factory=lambda: np.empty((0, 0, 0), np.uint8))
+    only_for_scoring: bool = False
     spacing: Spacing | None = None
     threshold: float = 0.0
     evidence: Evidence = field(default_factory=Evidence)
@@ -32,6 +32,21 @@ class Trained:
     suspects: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
     calibration_crops: np.ndarray | None = None  # known chips that the user gave
     unknown_crops: np.ndarray | None = None  # confusers that the user gave
+
+    @property
+    def has_atoms(self) -> bool:
+        return self.model.dictionary.has_atoms
+
+    def for_scoring(self) -> Self:
+        """A copy without any chips."""
+        lean = replace(self, crops=self.crops[:0].copy(), only_for_scoring=True)
+        return replace(lean, calibration_crops=None, unknown_crops=None)
+
+    def require_chips(self, action: str) -> None:
+        if self.only_for_scoring:
+            raise PyklrError(
+                f"a copy made by for_scoring lacks the training chips: {action} the original"
+            )
 
     @property
     def chip_labels(self) -> np.ndarray:
@@ -70,27 +85,9 @@ class Trained:
                 )
         return None
 
-    def estimator(self, n_jobs: int | None) -> "KLRClassifier":
-        """The model as a fitted scikit-learn classifier."""
-        from pyklr.classifier.estimator import KLRClassifier
-
-        dictionary = self.model.dictionary
-        kernel = dictionary.kernel
-        return KLRClassifier(
-            kernel.name,
-            kernel.gamma,
-            dictionary.lam,
-            self.model.rule,
-            self.model.requested_backend,
-            n_jobs,
-            kernel.degree,
-            kernel.coef0,
-            None if dictionary.weights is None else len(dictionary),
-        )._adopt(self.model, self.classes)
-
     def describe(self) -> dict[str, Any]:
         dictionary = self.model.dictionary
-        source = "held-out chips" if self.crops is None else "leave-one-out"
+        source = "held-out chips" if self.has_atoms else "leave-one-out"
         if self.calibration_crops is not None:
             source = f"{len(self.calibration_crops)} calibration chips"
         by_share = {"keep": self.rejection.keep, "threshold_from": source}
@@ -103,7 +100,7 @@ class Trained:
             "gamma": dictionary.kernel.gamma,
             "lam": dictionary.lam,
             "rule": self.model.rule,
-            **({"atoms": len(dictionary)} if self.crops is None else {}),
+            **({"atoms": len(dictionary)} if self.has_atoms else {}),
             "chips": len(self.digests),
             "classes": dict(zip(self.classes.tolist(), self.chip_counts.tolist(), strict=True)),
             "reject": self.rejection.score,

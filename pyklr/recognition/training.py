@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pyklr.chips.spelling import merges, require_one_type, spellings
-from pyklr.classifier.model import require_room
+from pyklr.classifier.fitting import Fit, extend_model, fit_model, require_room
+from pyklr.classifier.settings import Settings
 from pyklr.errors import ChipError, PyklrError
 from pyklr.features.recipes import Recipe
 from pyklr.recognition import assessment
@@ -19,37 +20,27 @@ from pyklr.recognition.threshold import Rejection
 from pyklr.recognition.trained import Trained
 from pyklr.runtime.threads import split
 
-if TYPE_CHECKING:
-    from pyklr.classifier.estimator import KLRClassifier
-
 Batches = Iterable[tuple[np.ndarray, Any]]
 _CHIPS_AT_ONCE = 2048
 
 
-def train(
-    recipe: Recipe,
-    rejection: Rejection,
-    classifier: "KLRClassifier",
-    batches: Batches,
-    n_jobs: int | None,
-) -> Trained:
-    from sklearn.base import clone
-
-    classifier = clone(classifier).set_params(n_jobs=n_jobs)
-    if classifier.kernel == "precomputed":
+def train(recipe: Recipe, rejection: Rejection, settings: Settings, batches: Batches) -> Trained:
+    if settings.kernel == "precomputed":
         raise PyklrError("a Recognizer computes its own kernel, so it cannot be 'precomputed'")
-    fit = _fit_exactly if classifier.n_atoms is None else _fit_with_atoms
-    return recalibrate(fit(recipe, rejection, classifier, _checked(batches)), n_jobs)
+    fit = _fit_exactly if settings.n_atoms is None else _fit_with_atoms
+    return recalibrate(fit(recipe, rejection, settings, _checked(batches)), settings.n_jobs)
 
 
 def update(trained: Trained, crops: np.ndarray, labels: Any, n_jobs: int | None) -> Trained:
-    if trained.crops is None:
+    if trained.has_atoms:
         raise PyklrError("a model with atoms keeps no chips, so it cannot be updated: fit it again")
+    trained.require_chips("update")
     crops, labels = _joined(_checked([(crops, labels)]), trained.classes.tolist())
     views = _views(trained.recipe, crops, n_jobs)
-    classifier = trained.estimator(n_jobs).partial_fit(*_rows(views, labels))
+    model = trained.model
+    fit = extend_model(model, trained.classes, *_rows(views, labels), model.rule, n_jobs)
     crops = np.concatenate([trained.crops, crops])
-    grown = _exact(trained.recipe, trained.rejection.chosen(), classifier, crops)
+    grown = _exact(trained.recipe, trained.rejection.chosen(), fit, crops)
     kept = replace(
         assessment.by_leaving_out(grown, families_of(crops, grown.chip_labels, n_jobs), n_jobs),
         spacing=trained.spacing,
@@ -60,29 +51,28 @@ def update(trained: Trained, crops: np.ndarray, labels: Any, n_jobs: int | None)
 
 
 def _fit_exactly(
-    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", batches: Batches
+    recipe: Recipe, rejection: Rejection, settings: Settings, batches: Batches
 ) -> Trained:
     crops, labels = _joined(batches)
-    views = _views(recipe, crops, classifier.n_jobs)
-    families = families_of(crops, labels, classifier.n_jobs)
-    classifier._fit(*_rows(views, labels), families=np.repeat(families, views.shape[1]))
-    trained = _exact(recipe, rejection, classifier, crops)
-    return assessment.by_leaving_out(trained, families, classifier.n_jobs)
+    views = _views(recipe, crops, settings.n_jobs)
+    families = families_of(crops, labels, settings.n_jobs)
+    fit = fit_model(settings, *_rows(views, labels), families=np.repeat(families, views.shape[1]))
+    return assessment.by_leaving_out(
+        _exact(recipe, rejection, fit, crops), families, settings.n_jobs
+    )
 
 
-def _exact(
-    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", crops: np.ndarray
-) -> Trained:
-    model = classifier.model_
-    counts = model.dictionary.counts // (len(model.dictionary) // len(crops))
-    return Trained(recipe, rejection, model, classifier.classes_, counts, digests(crops), crops)
+def _exact(recipe: Recipe, rejection: Rejection, fit: Fit, crops: np.ndarray) -> Trained:
+    dictionary = fit.model.dictionary
+    counts = dictionary.counts // (len(dictionary) // len(crops))
+    return Trained(recipe, rejection, fit.model, fit.classes, counts, digests(crops), crops)
 
 
 def _fit_with_atoms(
-    recipe: Recipe, rejection: Rejection, classifier: "KLRClassifier", batches: Batches
+    recipe: Recipe, rejection: Rejection, settings: Settings, batches: Batches
 ) -> Trained:
     """Features wait in a temporary file. Chips that shape no atom set the threshold."""
-    n_jobs, label_parts, digest_parts = classifier.n_jobs, [], []
+    n_jobs, label_parts, digest_parts = settings.n_jobs, [], []
     examples = np.empty((0, recipe.window, recipe.window), np.uint8)
     example_digests = digests(examples)
     with TemporaryFile() as spool:
@@ -99,9 +89,11 @@ def _fit_with_atoms(
         views = np.memmap(spool, np.float32, "r").reshape(len(labels), -1, recipe.n_features)
         classes, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
         tested, held_out = _hold_out(views[:, 0], numbers, n_jobs)
-        classifier._fit(*_rows(views, labels), held_out=np.repeat(held_out, views.shape[1]))
+        fit = fit_model(
+            settings, *_rows(views, labels), held_out=np.repeat(held_out, views.shape[1])
+        )
         hashes = np.concatenate(digest_parts)
-        trained = Trained(recipe, rejection, classifier.model_, classes, counts, hashes, None)
+        trained = Trained(recipe, rejection, fit.model, classes, counts, hashes)
         return assessment.by_holding_out(trained, views[:, 0], numbers, tested, examples, n_jobs)
 
 

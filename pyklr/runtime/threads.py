@@ -1,4 +1,4 @@
-"""The one scheduler: blocks of work, handed to plain threads that run without the GIL.
+"""The scheduler of Python's own work: blocks, handed to plain threads that run without the GIL.
 
 All callers share one pool and work alongside it, so concurrent and nested calls do not multiply
 threads. There is no OpenMP, which hangs after `fork`.

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import pairwise_kernels
 
 from pyklr import KLRClassifier, PyklrError, backends
 from pyklr.backends import native
+from pyklr.kernels import Kernel
 from tests.support import curves, needs_native
 
 SHAPES = [(1, 1, 1), (7, 127, 47), (8, 128, 48), (15, 129, 49), (193, 300, 17), (50, 700, 401)]
@@ -28,34 +31,55 @@ def operands(shape, dtype):
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_product(backend, dtype, shape, order):
     block, matrix, tolerance, rows = operands(shape, dtype)
-    operand = backends.packer(backend)(np.array(matrix, order=order), dtype)
+    operand = backends.load(backend).operand(np.array(matrix, order=order), dtype)
     assert operand.product(block).dtype == dtype
     assert (abs(operand.product(block) - block @ matrix) <= tolerance).all()
     assert (abs(operand.product(block, rows) - block[rows] @ matrix) <= tolerance[rows]).all()
     assert operand.product(block, rows[:0]).shape == (0, shape[2])
 
 
+def samples_and_tests(shape):
+    rng = np.random.default_rng(shape)
+    rows, depth, columns = shape
+    return (rng.normal(size=(count, depth)) / depth**0.5 for count in (columns, rows))
+
+
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("given", [False, True])
-def test_exponentials(backend, dtype, shape, given):
-    block, matrix, tolerance, _ = operands(shape, dtype)
-    products = block @ matrix
-    shifts = products.max(axis=1) + given
-    values, used, norms = backends.packer(backend)(matrix, dtype).exponentials(
-        block, -30.0, shifts.astype(dtype) if given else None
-    )
-    tolerance = 2 * tolerance.max() + 64 * np.finfo(dtype).eps
-    expected = np.exp(np.maximum(products - shifts[:, None], -30))
-    np.testing.assert_allclose(used, shifts, rtol=0, atol=tolerance)
-    np.testing.assert_allclose(values, expected, rtol=tolerance)
-    np.testing.assert_allclose(norms, np.square(expected).sum(axis=1), rtol=2 * tolerance)
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.float32, np.float16])
+def test_rbf_vectors(backend, dtype, shape, layout):
+    samples, tests = samples_and_tests(shape)
+    samples, tests, centre = samples + 9, layout(tests + 9), np.full(shape[1], 9.0)
+    vectors = backends.load(backend).vectors(Kernel("rbf", 0.7), samples, centre, dtype)
+    expected = np.exp(-0.7 * cdist(tests, samples, "sqeuclidean"))
+    radii = np.square(tests - centre).sum(axis=1)
+    tolerance = 64 * np.finfo(dtype).eps * (1 + radii.max())
+    k, norms, scale, squared_radii = vectors.scaled(tests)
+    assert (k.dtype, k.max(axis=1).tolist()) == (dtype, [1] * len(k))
+    np.testing.assert_allclose(vectors.values(tests), expected, rtol=tolerance)
+    np.testing.assert_allclose(k * scale[:, None], expected, rtol=tolerance)
+    np.testing.assert_allclose(norms, np.square(k).sum(axis=1), rtol=tolerance)
+    np.testing.assert_allclose(squared_radii, radii, rtol=tolerance)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("name", ["linear", "poly", "sigmoid"])
+def test_other_vectors(backend, shape, name):
+    samples, tests = samples_and_tests(shape)
+    kernel, zeros = Kernel(name, 0.7, 5, -0.3), np.zeros(shape[1])
+    vectors = backends.load(backend).vectors(kernel, samples, zeros, np.dtype(float))
+    settings = {"gamma": 0.7, "degree": 5, "coef0": -0.3}
+    expected = pairwise_kernels(tests, samples, name, filter_params=True, **settings)
+    k, norms, scale, _ = vectors.scaled(tests)
+    np.testing.assert_allclose(k, expected, atol=1e-14, rtol=1e-13)
+    np.testing.assert_array_equal([vectors.values(tests), k * scale[:, None]], [k, k])
+    np.testing.assert_allclose(norms, np.square(k).sum(axis=1), rtol=1e-13)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_distances(backend, dtype, shape):
     block, matrix, tolerance, rows = operands(shape, dtype)
     targets = np.random.default_rng(0).normal(size=(shape[0], shape[2] + 1)).astype(dtype)[:, 1:]
-    operand = backends.packer(backend)(matrix, dtype)
+    operand = backends.load(backend).operand(matrix, dtype)
     for chosen in (None, rows[: len(block)]):
         expected = np.linalg.norm(
             (targets if chosen is None else targets[chosen]) - block @ matrix, axis=1
@@ -68,7 +92,7 @@ def test_distances(backend, dtype, shape):
 
 @needs_native
 def test_the_core_refuses_what_would_read_out_of_bounds():
-    operand = native.pack(np.ones((3, 2)), np.dtype(np.float64))
+    operand = native.Native().operand(np.ones((3, 2)), np.dtype(np.float64))
     with pytest.raises(ValueError, match="wrong shape"):
         operand.product(np.ones((2, 4)))
     with pytest.raises(ValueError, match="no such row"):
@@ -84,7 +108,9 @@ def test_an_instruction_set_can_be_forced(monkeypatch):
     for name in native.available():
         monkeypatch.setenv("PYKLR_SIMD", name)
         assert backends.describe()["instruction_set"] == name
-        assert type(native.pack(np.ones((1, 1)), np.dtype(float))).__module__.endswith(name)
+        assert type(native.Native().operand(np.ones((1, 1)), np.dtype(float))).__module__.endswith(
+            name
+        )
     monkeypatch.setenv("PYKLR_SIMD", "mmx")
     with pytest.raises(PyklrError, match=r"PYKLR_SIMD is 'mmx'.*baseline"):
         KLRClassifier().fit(*curves(20))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LassoLars
 
 from pyklr.baselines.lasso import lasso
-from pyklr.classifier.kernels import Kernel
+from pyklr.kernels import Kernel
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pyklr import KLRClassifier, KLRClassifierCV, PyklrError
-from pyklr.classifier import inverse
+from pyklr.classifier.matrices import inverse
 from pyklr.errors import TooLargeError
 from pyklr.runtime import memory
 from tests.support import FAST_BACKENDS, curves

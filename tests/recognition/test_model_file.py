@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyklr import KLRClassifier, ModelError, Recognizer
-from pyklr.classifier import inverse, model, state
+from pyklr.classifier.matrices import inverse
+from pyklr.classifier.solvers import fast, plan
 from tests.support import FAST_BACKENDS, simulated
 
 CHIPS, LABELS = simulated(140)
@@ -63,9 +64,9 @@ def test_loading_repeats_none_of_the_fit_but_a_stale_cache_is_rebuilt(tmp_path, 
     original.save(tmp_path / "m.klr")
     with monkeypatch.context() as patch:
         patch.delattr(inverse, "invert_in_place")
-        patch.delattr(model, "plan_screen")
+        patch.delattr(plan, "Planner")
         assert_same_decisions(Recognizer.load(tmp_path / "m.klr"), original)
-    monkeypatch.setattr(state, "CACHE_VERSION", 2)
+    monkeypatch.setattr(fast, "_CACHE_VERSION", 2)
     zeros = io.BytesIO()
     np.save(zeros, np.zeros(3))
     stale = rewritten(tmp_path / "m.klr", tmp_path / "s.klr", **{"cache.inverse": zeros.getvalue()})

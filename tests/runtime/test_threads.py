@@ -194,7 +194,7 @@ def test_a_thread_still_works_after_the_main_thread_has_ended():
 @forks
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_forked_while_a_thread_derives_a_value_derives_it_too(monkeypatch):
-    solver, parent = KLRClassifier().fit(X[:40], Y[:40]).model_.solver, os.getpid()
+    solver, parent = KLRClassifier().fit(X[:40], Y[:40]).model_.solver.maps, os.getpid()
     inside, forked = threading.Event(), threading.Event()
 
     def slow_in_the_parent(*_):
@@ -203,7 +203,7 @@ def test_a_child_forked_while_a_thread_derives_a_value_derives_it_too(monkeypatc
             forked.wait(60)
         return 1.0
 
-    monkeypatch.setattr("pyklr.classifier.fast.condition", slow_in_the_parent)
+    monkeypatch.setattr("pyklr.classifier.matrices.maps.condition", slow_in_the_parent)
     (busy := threading.Thread(target=solver.__getattribute__, args=["condition"])).start()
     assert inside.wait(60)
     child = multiprocessing.get_context("fork").Process(target=lambda: solver.condition)

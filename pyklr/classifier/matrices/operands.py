@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyklr.backends import Operand, Pack
+from pyklr.backends.portable import Backend
+from pyklr.backends.products import Operand
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.threads import split, stop_if_cancelled
 
@@ -44,8 +45,8 @@ class Operands:
     for a forked child to inherit.
     """
 
-    def __init__(self, pack: Pack, budget: int) -> None:
-        self.pack, self._budget = pack, budget
+    def __init__(self, backend: Backend, budget: int) -> None:
+        self.backend, self.budget = backend, budget
         self.kept: dict[Hashable, Operand] = {}
 
     def make(self, key: Hashable, dtype: np.dtype, matrix: Matrix) -> "Operand | Tiles":
@@ -57,10 +58,10 @@ class Operands:
     def _tile(self, key: Hashable, dtype: np.dtype, matrix: Matrix, part: slice) -> Operand:
         if (tile := self.kept.get(key)) is None:
             with blas_threads(1):
-                tile = self.pack(matrix.columns(part), dtype)
+                tile = self.backend.operand(matrix.columns(part), dtype)
             size = matrix.depth * (part.stop - part.start) * dtype.itemsize
-            if size <= self._budget and self.kept.setdefault(key, tile) is tile:
-                self._budget -= size
+            if size <= self.budget and self.kept.setdefault(key, tile) is tile:
+                self.budget -= size
         return tile
 
 
@@ -79,7 +80,14 @@ class Tiles:
         parts = [tile.distances(block, targets[:, part], rows) for part, tile in self._each()]
         return np.sum(parts, axis=0)
 
+    def all(self) -> list[Operand]:
+        return [tile for _, tile in self._each()]
+
     def _each(self) -> Iterator[tuple[slice, Operand]]:
         for columns in self._columns:
             stop_if_cancelled()
             yield columns, self._tile(columns)
+
+
+def tiles_of(operand: Operand | Tiles) -> list[Operand]:
+    return operand.all() if isinstance(operand, Tiles) else [operand]

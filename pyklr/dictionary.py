@@ -6,12 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from pyklr.classifier.kernels import Centred, Kernel
+from pyklr.kernels import Centred, Kernel
 from pyklr.runtime.lazy import cached_property
+
+_LARGE_CLASS = 1024
 
 
 def within(group: slice, part: slice) -> slice:
-    """A part of a class's rows, counted from the start of the dictionary."""
+    """A part of a range of rows, counted from the start of them all."""
     return slice(group.start + part.start, group.start + part.stop)
 
 
@@ -42,9 +44,18 @@ class Dictionary:
         return len(self.samples)
 
     @property
+    def has_atoms(self) -> bool:
+        return self.weights is not None
+
+    @property
     def is_small(self) -> bool:
         """Whether a fit may hold spare n×n matrices to save time."""
         return len(self) <= 5000
+
+    @property
+    def is_large(self) -> np.ndarray:
+        """For each class, whether cubic work on it would outweigh the factorization."""
+        return self.counts > max(_LARGE_CLASS, len(self) / 6)
 
     @cached_property
     def centred(self) -> Centred:
@@ -71,8 +82,6 @@ class Dictionary:
 
     def gram(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Rows of Φ, as the reference computes them."""
-        if self.kernel.name == "precomputed":
-            return self.samples[rows]
         if self.kernel.name != "rbf":
             return self.kernel.matrix(self.samples[rows], self.samples)
         exponents = self.kernel.exponents(self.samples[rows], self.centred)

@@ -15,13 +15,15 @@ A label is proved when its upper bound is below every other class's lower bound.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from pyklr.classifier.block import FastBlock
+from pyklr.backends.products import Scaled
+from pyklr.classifier.matrices.maps import Maps
+from pyklr.classifier.matrices.operands import Matrix, operand
+from pyklr.runtime.threads import thread_map
 
 # Room for rounding: twice the worst error that the choice of precision allows.
 SLACK = 2e-3
@@ -45,55 +47,81 @@ class Screen:
     images: np.ndarray  # UᵀMᵢ
     tails: np.ndarray  # s
 
+    def from_below(self) -> "Screen":
+        """One that only rules classes out, for samples that are known to be hard."""
+        return replace(self, levels=np.array([Level(self.remainders.shape[1], 0, 0)]))
+
+
+class Sieve:
+    """A screen at work. Its matrices are packed with those of the model's `maps`."""
+
+    def __init__(self, screen: Screen, maps: Maps) -> None:
+        self.screen, self.operands = screen, maps.operands
+
+    def pack(self, dtype: np.dtype, n_jobs: int | None) -> None:
+        """Pack the matrices now, on all threads, which would otherwise race to pack each."""
+        levels = [*map(Level._make, self.screen.levels.tolist())]
+
+        def of_class(i: int) -> None:
+            for level in levels:
+                if level.rank and self.screen.tails[i, level.rank] < np.inf:
+                    self._upper_map(dtype, self.screen, level, i)
+
+        thread_map(lambda level: self._lower_map(dtype, self.screen, level), levels, n_jobs)
+        thread_map(of_class, range(len(self.screen.tails)), n_jobs)
+
     def sift(
-        self, block: "FastBlock", diagonal: np.ndarray
+        self, vectors: Scaled, diagonal: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's likeliest class; the rows where it is not proved; and their lower bounds."""
-        labels = np.empty(len(block.k), np.intp)
-        rows = np.arange(len(block.k))
-        for level in map(Level._make, self.levels.tolist()):
-            lower = self.lower_bounds(block, rows, level)
+        labels = np.empty(len(diagonal), np.intp)
+        rows = np.arange(len(diagonal))
+        for level in map(Level._make, self.screen.levels.tolist()):
+            lower = self.lower_bounds(vectors, rows, level)
             labels[rows] = likeliest = lower.argmin(axis=1)
             if level.rank:
-                upper = self.upper_bounds(block, rows, likeliest, diagonal[rows], level)
-                open_ = ~(best_rival(lower, likeliest) > with_slack(upper, block.norms[rows]))
+                upper = self.upper_bounds(vectors, rows, likeliest, diagonal[rows], level)
+                open_ = ~(best_rival(lower, likeliest) > with_slack(upper, vectors.norms[rows]))
                 rows, lower = rows[open_], lower[open_]
             if not len(rows):
                 break
         return labels, rows, lower
 
-    def lower_bounds(self, block: "FastBlock", rows: np.ndarray, level: Level) -> np.ndarray:
+    def lower_bounds(self, vectors: Scaled, rows: np.ndarray, level: Level) -> np.ndarray:
         """A lower bound on every class's residual."""
-        parts = block.solver.lower_map(block.dtype, self, level).product(block.k, rows)
-        parts = parts.reshape(len(rows), len(self.remainders), level.width)
+        parts = self._lower_map(vectors.k.dtype, self.screen, level).product(vectors.k, rows)
+        parts = parts.reshape(len(rows), len(self.screen.remainders), level.width)
         return np.einsum("mcw,mcw->mc", parts, parts)
 
     def upper_bounds(
         self,
-        block: "FastBlock",
+        vectors: Scaled,
         rows: np.ndarray,
         labels: np.ndarray,
         diagonal: np.ndarray,
         level: Level,
     ) -> np.ndarray:
         """An upper bound on the residual of each row's class in `labels`."""
-        parts = np.zeros((len(rows), level.head + level.rank), block.dtype)
+        k, tails = vectors.k, self.screen.tails[:, level.rank]
+        parts = np.zeros((len(rows), level.head + level.rank), k.dtype)
         for i, at in by_class(labels):
-            if self.tails[i, level.rank] < np.inf:
-                operand = block.solver.upper_map(block.dtype, self, level, i)
-                parts[at] = operand.product(block.k, rows[at])
+            if tails[i] < np.inf:
+                parts[at] = self._upper_map(k.dtype, self.screen, level, i).product(k, rows[at])
         # k was divided by its scale, so u was too. The bound is infinite where that underflows.
         with np.errstate(all="ignore"):
-            left_out = self.tails[labels, level.rank] ** 2 * diagonal
-            left_out /= block.scale[rows] ** 2
+            left_out = tails[labels] ** 2 * diagonal / vectors.scale[rows] ** 2
             a, b = parts[:, : level.head], parts[:, level.head :]
-            return upper_bound(a, b, block.norms[rows], left_out)
+            return upper_bound(a, b, vectors.norms[rows], left_out)
 
-    def lower_matrix(self, level: Level) -> np.ndarray:
-        return np.vstack(list(self.remainders[:, : level.width])).T
+    @operand
+    def _lower_map(self, screen: Screen, level: Level) -> Matrix:
+        return Matrix.of(np.vstack(list(screen.remainders[:, : level.width])).T)
 
-    def upper_matrix(self, level: Level, i: int) -> np.ndarray:
-        return np.vstack([self.bases[i, : level.head], self.images[i, : level.rank]]).T
+    @operand
+    def _upper_map(self, screen: Screen, level: Level, i: int) -> Matrix:
+        return Matrix.of(
+            np.vstack([screen.bases[i, : level.head], screen.images[i, : level.rank]]).T
+        )
 
 
 def upper_bound(

@@ -1,5 +1,10 @@
-"""The kernel functions, in float64."""
+"""The kernel functions, in float64. To add one, give it an entry in `FORMS`.
 
+The C++ core computes the kernels that it knows by name. Any other runs from its entry here, on
+every back end.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -8,7 +13,30 @@ import numpy as np
 from pyklr.errors import PyklrError
 from pyklr.runtime.threads import split
 
-NAMES = ("rbf", "poly", "linear", "sigmoid", "precomputed")
+
+class Form(NamedTuple):
+    """A kernel as a function of its settings, x·y, ‖x‖² and ‖y‖². It may overwrite x·y."""
+
+    values: Callable[["Kernel", np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    definite: Callable[["Kernel"], bool]  # whether every Gram matrix is positive semi-definite
+
+
+def _affine(kernel: "Kernel", products: np.ndarray) -> np.ndarray:
+    products *= kernel.gamma
+    products += kernel.coef0
+    return products
+
+
+FORMS = {
+    "poly": Form(lambda k, xy, *_: np.power(_affine(k, xy), k.degree, xy), lambda k: k.coef0 >= 0),
+    "linear": Form(lambda k, xy, *_: xy, lambda k: True),
+    "sigmoid": Form(lambda k, xy, *_: np.tanh(_affine(k, xy), xy), lambda k: False),
+}
+
+
+def names() -> tuple[str, ...]:
+    """RBF stands apart because its vectors are centred and scaled, and "precomputed" is none."""
+    return "rbf", *FORMS, "precomputed"
 
 
 class Centred(NamedTuple):
@@ -45,8 +73,8 @@ class Kernel:
     ) -> Self:
         """Turn a `gamma` of "scale" or "auto" into its number for the training samples X."""
         name = "poly" if name == "polynomial" else name
-        if name not in NAMES:
-            raise PyklrError(f"kernel must be one of {', '.join(NAMES)}, not {name!r}")
+        if name not in names():
+            raise PyklrError(f"kernel must be one of {', '.join(names())}, not {name!r}")
         if gamma == "scale" and name not in ("linear", "precomputed"):
             gamma = 1 / (X.shape[1] * (_variance(X) or 1 / X.shape[1]))
         elif isinstance(gamma, str):
@@ -56,12 +84,15 @@ class Kernel:
     @property
     def definite(self) -> bool:
         """Whether every Gram matrix of this kernel is positive semi-definite."""
-        return self.name in ("rbf", "linear") or (self.name == "poly" and self.coef0 >= 0)
+        return self.name == "rbf" or (self.name in FORMS and FORMS[self.name].definite(self))
 
     def matrix(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
         """κ(x, y) for every row of X and of Y."""
+        if self.name == "precomputed":
+            return np.asarray(X, np.float64)
         if self.name != "rbf":
-            return self.of_products(np.asarray(X, np.float64) @ np.asarray(Y, np.float64).T)
+            X, Y = np.asarray(X, np.float64), np.asarray(Y, np.float64)
+            return FORMS[self.name].values(self, X @ Y.T, np.vecdot(X, X)[:, None], np.vecdot(Y, Y))
         exponents = self.exponents(X, Centred.of(Y))
         return np.exp(exponents, out=exponents)
 
@@ -81,18 +112,8 @@ class Kernel:
         if self.name == "precomputed":
             return np.full(len(X), np.nan)
         X = np.asarray(X, np.float64)
-        return self.of_products(np.vecdot(X, X))
-
-    def of_products(self, products: np.ndarray) -> np.ndarray:
-        """Overwrite inner products with the values of a linear, polynomial or sigmoid kernel."""
-        if self.name == "linear":
-            return products
-        products *= self.gamma
-        products += self.coef0
-        if self.name == "sigmoid":
-            return np.tanh(products, out=products)
-        products **= self.degree
-        return products
+        lengths = np.vecdot(X, X)
+        return FORMS[self.name].values(self, lengths.copy(), lengths, lengths)
 
 
 def _variance(X: np.ndarray) -> float:

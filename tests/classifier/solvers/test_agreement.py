@@ -8,10 +8,12 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 
 from pyklr import KLRClassifier
-from pyklr.classifier import model as scheduling
-from pyklr.classifier import operands
-from pyklr.classifier.precision import LABELS, RESIDUALS
-from tests.support import FAST_BACKENDS, assert_agrees, curves
+from pyklr.classifier.matrices import operands
+from pyklr.classifier.screen import planning
+from pyklr.classifier.solvers import fast, passes
+from pyklr.classifier.solvers.interface import LABELS
+from pyklr.rules import RESIDUALS
+from tests.support import FAST_BACKENDS, assert_agrees, curves, needs_native
 
 X, Y = curves(480)
 TESTS = np.vstack([curves(150, seed=1, noise=0.8)[0], X[:10], 4 * X[:20]])
@@ -25,8 +27,8 @@ def test_kernels_and_rules(backend, kernel, rule):
 
 def test_the_shared_example_takes_the_float32_path_and_the_screen(backend):
     solver = KLRClassifier(gamma=0.03, backend=backend).fit(X, Y).model_.solver
-    assert solver.precision.allows({LABELS, RESIDUALS})
-    assert solver.screen is not None
+    assert solver.plan.precision.allows({LABELS, RESIDUALS})
+    assert solver.plan.screen is not None
 
 
 def test_precomputed(backend):
@@ -101,7 +103,7 @@ def test_samples_that_overflow_float32(backend):
 
 @pytest.mark.parametrize(("rows", "n_jobs"), [(1, 1), (7, 2), (127, 3), (128, -1), (129, 1)])
 def test_any_block_size_and_thread_count(backend, monkeypatch, rows, n_jobs):
-    monkeypatch.setattr(scheduling, "_MOST_ROWS", rows)
+    monkeypatch.setattr(passes, "_MOST_ROWS", rows)
     model = KLRClassifier(gamma=0.03, backend=backend, n_jobs=n_jobs).fit(X, Y)
     assert_agrees(model, X, Y, TESTS)
 
@@ -111,7 +113,8 @@ def test_operands_that_are_tiled_and_never_kept(backend, monkeypatch, rule):
     monkeypatch.setattr(operands, "TILE_ENTRIES", 1000)
     model = KLRClassifier(gamma=0.03, rule=rule, backend=backend).fit(X, Y)
     assert_agrees(model, X, Y, TESTS)
-    model.model_.solver = model.model_.solver.without_memory()
+    solver = model.model_.solver
+    model.model_.solver = fast.FastSolver(solver.maps.without_memory(), solver.plan)
     assert_agrees(model, X, Y, TESTS)
 
 
@@ -145,5 +148,37 @@ def test_random_models(name, n, n_classes, n_features, log_gamma, log_lam, rule,
 def test_real_chips(backend, ten_class):
     samples, labels, tests, _ = ten_class
     model = KLRClassifier(gamma=5, backend=backend).fit(samples, labels)
-    assert model.model_.solver.precision.allows({LABELS, RESIDUALS})
+    assert model.model_.solver.plan.precision.allows({LABELS, RESIDUALS})
     assert_agrees(model, samples.astype(float), labels, tests[::4].astype(float))
+
+
+@pytest.mark.parametrize("name", FAST_BACKENDS)
+def test_more_samples_than_a_small_model_has(name):
+    samples, labels = curves(5300, 2)
+    labels[np.flatnonzero(labels)[:300]] = 2  # two large classes and a small one
+    model = KLRClassifier(gamma=0.03, backend=name).fit(samples, labels)
+    dictionary, plan = model.model_.dictionary, model.model_.solver.plan
+    assert (dictionary.is_small, dictionary.is_large.tolist()) == (False, [True, True, False])
+    assert np.isfinite(plan.screen.tails).all()
+    assert_agrees(model, samples, labels, TESTS)
+
+
+@pytest.mark.parametrize("rule", ["gram", "feature", "ridge"])
+@pytest.mark.parametrize("n_atoms", [None, 400])
+@needs_native
+def test_without_a_screen_the_core_decides_in_one_call(monkeypatch, rule, n_atoms):
+    monkeypatch.setattr(planning, "cheapest_levels", lambda *_: [])
+    settings = {"gamma": 0.03, "rule": rule, "n_atoms": n_atoms}
+    model = KLRClassifier(backend="native", **settings).fit(X, Y)
+    expected = KLRClassifier(backend="numpy", **settings).fit(X, Y).classify(TESTS[:150])
+    monkeypatch.delattr(fast, "FastBlock")
+    labels, novelty = model.classify(TESTS[:150])
+    np.testing.assert_array_equal([labels, model.predict(TESTS[:150])], [expected[0]] * 2)
+    np.testing.assert_allclose(novelty, expected[1], atol=1e-3)
+
+
+def test_a_batch_of_several_rounds_with_doubtful_rows_in_each(backend, monkeypatch):
+    monkeypatch.setattr(passes, "_ROWS_AT_ONCE", 50)
+    tests = np.random.default_rng(0).permutation(np.vstack([TESTS, 30 * TESTS[:20]]))
+    for rule in ("gram", "ridge"):
+        assert_agrees(KLRClassifier(gamma=0.03, rule=rule, backend=backend).fit(X, Y), X, Y, tests)

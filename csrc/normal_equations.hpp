@@ -1,0 +1,40 @@
+// The normal equations of a fit with atoms. K holds the samples' kernel values against the atoms,
+// and Y their classes, one-hot.
+#pragma once
+
+#include "cholesky.hpp"
+#include "vectors.hpp"
+
+namespace pyklr {
+
+// Adds KᵀK to the lower triangle of `system`, and KᵀY to `targets`.
+template <typename Source>
+void add_normal_equations(const Vectors<double>& atoms, const Strided<Source>& X,
+                          const Index* labels, Dense system, Dense targets, const Team& team) {
+    constexpr Index most = 288;
+    const Index m = atoms.size();
+    const Strip memory(most, m);
+    std::vector<Buffer<double>> scratch(team.threads);
+    for (Index first = 0; first < X.rows; first += most) {
+        const Strided<Source> samples = X.part(first, most);
+        const Panels<double> strip = memory.with_depth(samples.rows);
+        team.each_range(samples.rows, rows_in_cache, [&](Index top, Index count, int seat) {
+            auto k =
+                RowMajor::Map(scratch[seat].at_least(count * strip.columns), count, strip.columns);
+            atoms.values(samples.part(top, count), m, k.data(), strip.columns);
+            k.rightCols(strip.columns - m).setZero();
+            for (Index column = 0; column < m; column += panel_width) {
+                panel_of(strip, column).middleRows(top, count) = k.middleCols<panel_width>(column);
+            }
+        });
+        team.each_range(m, panel_width, [&](Index column, Index used, int) {
+            const auto panel = panel_of(strip, column);
+            for (Index i = 0; i < samples.rows; ++i) {
+                targets.col(labels[first + i]).segment(column, used) += panel.row(i).head(used);
+            }
+        });
+        rank_update(system, strip, Into::add, team);
+    }
+}
+
+}  // namespace pyklr

@@ -1,0 +1,1 @@
+"""A model's fixed matrices: the Gram matrix, the inverse, and their parts as packed operands."""

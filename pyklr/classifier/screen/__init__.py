@@ -1,0 +1,1 @@
+"""Bounds on the residuals that prove most labels without the solve, and their planning."""
