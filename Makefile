@@ -5,8 +5,9 @@ SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
 # These variables hold OpenBLAS to old kernels, which would flatter every ratio.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q \
 	--benchmark-autosave --benchmark-quiet
+EIGEN = $$(echo .venv/lib/*/site-packages/cmeel.prefix/include/eigen3)
 
-.PHONY: demo test test-oldest lint check-install sanitize bench bench-full bench-compare
+.PHONY: demo test test-oldest lint check-install sanitize sanitize-threads bench bench-full bench-compare
 
 demo: .venv/installed
 	$(BIN)/pyklr demo
@@ -27,6 +28,11 @@ check-install: .venv/installed-dev
 
 sanitize: .venv/installed-dev
 	PYTHON=$(BIN)/python bash .ci/sanitize $(ARGS)
+
+sanitize-threads: .venv/installed-dev
+	$(CXX) -std=c++17 -O1 -g -fsanitize=thread -pthread -Icsrc -isystem "$(EIGEN)" \
+		tests/core/pool.cpp -o .venv/pool
+	TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 setarch -R .venv/pool
 
 bench: .venv/installed-bench
 	$(BENCH) -m "not slow" $(ARGS)

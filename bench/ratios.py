@@ -17,6 +17,7 @@ BASELINES = (
     "Nystroem",
     "fresh fit",
     "one worker",
+    "Eigen",
 )
 PEERS = ("SVC", "intelex SVC", "KernelRidge", "NumPy float32")
 # Ratios on a quiet machine repeat to about a tenth.

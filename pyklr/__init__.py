@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pyklr.errors import ChipError, ChipsError, ModelError, PyklrError
+from pyklr.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pyklr.chips import Chip, read_chip
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from pyklr.features.transformer import ChipFeatures
     from pyklr.recognition.recognizer import Recognizer
 
-__version__ = "0.1.0"
 __all__ = [
     "Chip",
     "ChipError",

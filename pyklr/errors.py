@@ -42,6 +42,10 @@ class ModelError(PyklrError):
     """A model file cannot be opened."""
 
 
+class UsageError(PyklrError):
+    """Options of a command that contradict each other or would have no effect."""
+
+
 class TooLargeError(PyklrError, MemoryError):
     """A fit would not fit in memory."""
 

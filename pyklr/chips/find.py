@@ -6,9 +6,10 @@ from functools import cache
 
 from pyklr.chips.chip import NO_LABEL, UNKNOWN, Facts
 from pyklr.chips.chip_list import ChipList
+from pyklr.chips.file_formats import PICTURES
 from pyklr.chips.labels import same_class, withhold_loose
 from pyklr.chips.manifest import is_manifest, read_manifest
-from pyklr.chips.names import PICTURES, extension, from_printable, printable
+from pyklr.chips.names import extension, from_printable, printable
 from pyklr.chips.reader import Reader
 from pyklr.chips.selection import Selection
 from pyklr.chips.walk import Walker

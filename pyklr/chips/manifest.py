@@ -15,7 +15,10 @@ from pyklr.errors import ChipError
 
 _COLUMNS = ("path", *COLUMNS)
 _LABEL_HEADINGS = ("label", "class", "category", "classes", "categories")  # By precedence.
-_DELIMITERS = ",;\t|"
+# The heading "path", and what parts it from the cell before or after it.
+_PATH_HEADING = re.compile(
+    r'(?:^|([,;\t|]))(?:[^\S\t]|")*paths?(?:[^\S\t]|")*(?:([,;\t|])|$)', re.I
+)
 _TITLE_LINES = 50
 _UNIT = re.compile(r"[\s_]*[(\[]?(degrees|deg|°)[)\]]?$")
 
@@ -24,7 +27,7 @@ def is_manifest(path: str) -> bool:
     """Whether a file that the user named is a manifest. A `.txt` file may be anything."""
     ending = extension(path)
     if ending == "txt" and os.path.isfile(path) and os.access(path, os.R_OK):
-        return b"path" in read_start(path, 4096)[0].lower().replace(b"\0", b"")
+        return b"path" in read_start(path, 4096)[0].lower()
     return ending in ("csv", "tsv") and not os.path.isdir(path)
 
 
@@ -87,11 +90,10 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
     if not any(line.strip() for line in lines):
         raise ChipError("the manifest is empty")
     for count, line in enumerate(lines, 1):
-        headers = {delimiter: _names(line, delimiter) for delimiter in _DELIMITERS}
-        fitting = [delimiter for delimiter, names in headers.items() if "path" in names]
-        if fitting:
-            delimiter = max(fitting, key=lambda delimiter: len(headers[delimiter]))
-            return count, delimiter, headers[delimiter]
+        if heading := _PATH_HEADING.search(line):
+            delimiter = heading[1] or heading[2] or ","
+            if "path" in (names := _names(line, delimiter)):
+                return count, delimiter, names
     raise ChipError("the manifest needs a header row with a column named path")
 
 

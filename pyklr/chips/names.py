@@ -3,13 +3,10 @@
 import os
 import re
 
-PICTURES = frozenset({"png", "jpg", "jpeg", "tif", "tiff", "bmp", "pgm"})
-PRODUCTS = frozenset({"mat", "nitf", "ntf", "nsf", "sicd"})
 STACKS = frozenset({"npy", "npz"})
 ARCHIVE = "zip"
 
 _SCENE = re.compile(r"h[a-z]\d{5}", re.IGNORECASE)
-_ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
 
 def extension(name: str) -> str:
@@ -18,11 +15,9 @@ def extension(name: str) -> str:
     return ending.lower() if dot else ""
 
 
-def is_raw(name: str, ending: str) -> bool:
-    """Whether the name is that of radar data: `HB03787.000`, a scene's `HB06158`, `a.nitf`."""
-    if ending.isdigit():
-        return len(ending) in (3, 4)
-    return ending in PRODUCTS or _SCENE.fullmatch(name) is not None
+def is_named_as_phoenix(name: str, ending: str) -> bool:
+    """As a chip's `HB03787.000` is, or a scene's `HB06158`."""
+    return len(ending) in (3, 4) if ending.isdigit() else _SCENE.fullmatch(name) is not None
 
 
 def is_named_as_chip(name: str) -> bool:
@@ -41,4 +36,6 @@ def from_printable(name: str) -> str:
     """The path that `printable` made this name from."""
     if "\\x" not in name or os.name == "nt" or os.path.lexists(name):
         return name
-    return os.fsdecode(_ESCAPED_BYTE.sub(lambda byte: bytes([int(byte[1], 16)]), os.fsencode(name)))
+    return os.fsdecode(
+        os.fsencode(name).decode("unicode_escape", "ignore").encode("latin-1", "ignore")
+    )

@@ -9,16 +9,15 @@ from pyklr.chips import sample
 from pyklr.chips.chip import UNKNOWN, Facts
 from pyklr.chips.convention import STANDARD, Convention
 from pyklr.chips.crop import centre, crop_image
+from pyklr.chips.file_formats import FORMATS, format_of
 from pyklr.chips.limits import HEADER_BYTES, check_shape
 from pyklr.chips.names import ARCHIVE, extension
 from pyklr.chips.phoenix import Header, is_phoenix
-from pyklr.chips.pictures import decode_picture, is_picture, to_grey
+from pyklr.chips.pictures import is_picture, to_grey
 from pyklr.chips.pixels import magnitudes
-from pyklr.chips.sicd import decode_sicd, is_nitf
 from pyklr.chips.spacing import Spacing, differ
 from pyklr.chips.stacks import Stack, open_stack, split_stack
 from pyklr.chips.storage import open_archive, read_start, read_whole
-from pyklr.chips.tiff import decode_tiff, is_tiff
 from pyklr.errors import ChipError
 
 _HEADER_SLACK = 256  # Headers on one disc differ in length by a few bytes.
@@ -131,23 +130,20 @@ class Reader:
         """Any single file but a Phoenix one, known by its first bytes."""
         if not size:
             raise ChipError("the file is empty")
-        if not is_image(data):
+        if (kind := format_of(data)) is None:
             if extension(path) == ARCHIVE:
                 open_archive(path)  # It raises the cause, if there is one.
                 raise ChipError("this is an archive: name a chip inside it, as in a.zip/chip.png")
-            raise ChipError("this is not a Phoenix, PNG, JPEG, TIFF, NumPy, SAMPLE or SICD file")
-        data = data if len(data) == size else read_whole(path)
-        if is_nitf(data):
-            image, facts = decode_sicd(data)
-            return _Stored(image, STANDARD, facts)
+            kinds = ", ".join(each.name for each in FORMATS)
+            manifest = ", nor a manifest in UTF-8" * (extension(path) == "txt")
+            raise ChipError(f"this is not a Phoenix, {kinds} or NumPy file{manifest}")
+        image, facts = kind.decode(data if len(data) == size else read_whole(path))
         named = sample.facts_in_name(path)
-        if sample.is_mat(data):
-            image, facts = sample.decode_mat(data)
+        if not kind.is_picture:
             return _Stored(image, STANDARD, facts.over(named))
-        image, spacing = decode_tiff(data) if is_tiff(data) else (decode_picture(data), None)
         if named is not UNKNOWN:
             return _Stored(sample.picture_to_magnitude(image, path), STANDARD, named)
-        return _Stored(image, self._convention, Facts(spacing=spacing) if spacing else UNKNOWN)
+        return _Stored(image, self._convention, facts)
 
     def _find_in_stack(self, path: str, index: int | None) -> tuple[Stack, int]:
         stack = self._stacks(path)
@@ -157,11 +153,6 @@ class Reader:
                 f"[{stack.count - 1}] to the file's name"
             )
         return stack, index or 0
-
-
-def is_image(start: bytes) -> bool:
-    """Whether a file that begins with these bytes holds one chip, in any format but NumPy's."""
-    return any(test(start) for test in (is_picture, is_tiff, is_nitf, sample.is_mat, is_phoenix))
 
 
 def checked(crop: np.ndarray) -> np.ndarray:

@@ -1,14 +1,14 @@
 """The chips in a folder or an archive, told from other files by their names where possible."""
 
 import os
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
 from pyklr.chips.chip_list import Skipped
 from pyklr.chips.discs import accompanying_pictures
-from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
+from pyklr.chips.file_formats import PICTURES, is_raw
+from pyklr.chips.names import ARCHIVE, STACKS, extension
 from pyklr.chips.phoenix import is_phoenix
 from pyklr.chips.sample import lesser_copies
 from pyklr.chips.stacks import open_stack
@@ -158,12 +158,11 @@ def _is_unpacked(archive: str) -> bool:
     """Whether all of an archive's files lie beside it too, or in a folder of its name."""
     for folder in (os.path.splitext(archive)[0], os.path.dirname(archive)):
         with suppress(Exception):
-            copies = [
-                zlib.crc32(read_whole(os.path.join(folder, name))) == info.CRC
-                for name, info in open_archive(archive).members.items()
-                if not any(map(_is_hidden, name.split("/")))
-            ]
-            if copies and all(copies):
+            opened = open_archive(archive)
+            names = [name for name in opened.members if not any(map(_is_hidden, name.split("/")))]
+            if names and all(
+                read_whole(f"{folder or '.'}/{n}") == read_whole(f"{archive}/{n}") for n in names
+            ):
                 return True
     return False
 

@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from pyklr import __version__
 from pyklr.cli.console import say, visible
-from pyklr.errors import PyklrError
+from pyklr.errors import PyklrError, UsageError
+from pyklr.version import __version__
 
 COMMANDS = {
     "demo": "simulate chips, then fit and score them",
@@ -29,10 +29,6 @@ COMMANDS = {
     "reproduce": "rerun the published experiments on MSTAR",
 }
 _BROKEN_PIPE_STATUS = 141  # What a shell reports for any program whose reader has left.
-
-
-class UsageError(PyklrError):
-    """Options that contradict each other or would have no effect."""
 
 
 class _Parser(argparse.ArgumentParser):

@@ -9,8 +9,9 @@ from pyklr import backends
 from pyklr.chips import find_chips, read_batch
 from pyklr.chips.phoenix import write_phoenix
 from pyklr.chips.simulate import simulate_chips
-from pyklr.cli import UsageError, options
+from pyklr.cli import options
 from pyklr.cli.console import print_table, say
+from pyklr.errors import UsageError
 from pyklr.reports.wording import percent
 from pyklr.scoring import Scores, score_paths
 

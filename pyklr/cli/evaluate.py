@@ -8,7 +8,7 @@ from itertools import chain
 from pyklr.cli import options
 from pyklr.cli.console import print_table, progress, say, say_errors
 from pyklr.cli.file_kinds import PAGE
-from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
+from pyklr.cli.write_checks import check_writable, protect_inputs, protect_other_kinds
 from pyklr.errors import ChipError
 from pyklr.reports import wording
 from pyklr.scoring.evaluation import evaluate

@@ -4,11 +4,11 @@ import argparse
 import os
 
 from pyklr.chips import read_batch
-from pyklr.cli import UsageError, options
+from pyklr.cli import options
 from pyklr.cli.console import print_table, say, visible
 from pyklr.cli.file_kinds import EXPLANATION
-from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
-from pyklr.errors import ChipError
+from pyklr.cli.write_checks import check_writable, protect_inputs, protect_other_kinds
+from pyklr.errors import ChipError, UsageError
 
 _KINDS = ("png", "svg", "pdf")
 _MOST_PICTURES = 40

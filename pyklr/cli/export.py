@@ -4,7 +4,7 @@ import argparse
 
 from pyklr.cli.console import say
 from pyklr.cli.file_kinds import ONNX
-from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
+from pyklr.cli.write_checks import check_writable, protect_inputs, protect_other_kinds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,9 @@ import os
 import re
 import struct
 
+from pyklr.chips.file_formats import PICTURES, is_image, is_raw
 from pyklr.chips.manifest import is_manifest
-from pyklr.chips.names import ARCHIVE, PICTURES, STACKS, extension, is_raw
-from pyklr.chips.reader import is_image
+from pyklr.chips.names import ARCHIVE, STACKS, extension
 from pyklr.scoring.formats import holds_results
 
 MODEL, ONNX, RESULTS = "a model", "an ONNX model", "a file of scores"

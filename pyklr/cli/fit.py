@@ -13,12 +13,12 @@ import numpy as np
 from pyklr import backends
 from pyklr.chips import Convention
 from pyklr.chips.spacing import training_spacing
-from pyklr.cli import UsageError, fit_report, options
+from pyklr.cli import fit_report, options
 from pyklr.cli.console import count, say
 from pyklr.cli.file_kinds import MODEL
 from pyklr.cli.fit_input import ChipSet, Reading
-from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
-from pyklr.errors import PyklrError
+from pyklr.cli.write_checks import check_writable, protect_inputs, protect_other_kinds
+from pyklr.errors import PyklrError, UsageError
 from pyklr.features.recipes import NAMES, make_recipe
 
 if TYPE_CHECKING:

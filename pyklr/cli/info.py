@@ -6,15 +6,17 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from pyklr import __version__, backends
+from pyklr import backends
 from pyklr.chips import Convention, describe_chips
 from pyklr.chips.spelling import merges, spellings
-from pyklr.cli import UsageError, options
+from pyklr.cli import options
 from pyklr.cli.console import ErrorLog, count, print_table, progress, say
+from pyklr.errors import UsageError
 from pyklr.reports.wording import setting_rows
 from pyklr.runtime.threads import resolve_jobs
 from pyklr.scoring.pipeline import blocks
 from pyklr.scoring.stream import map_on_threads
+from pyklr.version import __version__
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyklr.cli import file_kinds, options
 from pyklr.cli.console import print_table, say, say_errors
-from pyklr.cli.outputs import check_writable, protect_inputs, protect_other_kinds
+from pyklr.cli.write_checks import check_writable, protect_inputs, protect_other_kinds
 from pyklr.errors import PyklrError
 from pyklr.reproduce.dataset import Dataset
 from pyklr.reproduce.protocols import METHODS, PROTOCOLS

@@ -8,15 +8,15 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from pyklr.cli import UsageError, options
+from pyklr.cli import options
 from pyklr.cli.console import ErrorLog, count, progress, say, visible
 from pyklr.cli.file_kinds import RESULTS
-from pyklr.cli.outputs import check_writable, is_stream, protect_inputs, protect_other_kinds
-from pyklr.errors import PyklrError
+from pyklr.cli.write_checks import check_writable, is_stream, protect_inputs, protect_other_kinds
+from pyklr.errors import PyklrError, UsageError
 from pyklr.scoring import Scores, score_paths
 from pyklr.scoring.formats import FORMATS, Csv, Format, format_of
 from pyklr.scoring.job import Job
-from pyklr.scoring.output import Results, Tally, results_file, work_files
+from pyklr.scoring.results_file import Results, Tally, results_file, work_files
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -25,6 +25,9 @@ class Recipe(ABC):
     neighbours: tuple[int, ...] = (0,)  # how many leave with a chip when it sets the threshold
     block: int  # chips worked on at once, so that their temporaries stay in cache
 
+    def __init__(self, size: int = 10) -> None:  # noqa: B027
+        """A recipe that has only one size ignores this."""
+
     def extract(self, crops: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
         """Features of (m, window, window) crops: (m, n_features) float32, zeros if blank."""
         return self._by_blocks(self._features, crops, n_jobs)

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyklr import __version__
 from pyklr.dictionary import Dictionary
 from pyklr.errors import PyklrError, import_extra
+from pyklr.features.recipes import require_listed
 from pyklr.rules import GAINS, RESIDUALS, RIDGE, RULES
 from pyklr.runtime.atomic import atomic_write
+from pyklr.version import __version__
 
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
@@ -57,6 +58,7 @@ def export_onnx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
     """
     trained, graph = recognizer.trained, _Graph()
     dictionary, onnx = trained.model.dictionary, graph.onnx
+    require_listed(trained.recipe)
     ranking = RULES[trained.model.rule].ranking
     if ranking is None or dictionary.kernel.name not in _KERNELS:
         raise PyklrError(

@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from pyklr import __version__, backends
+from pyklr import backends
 from pyklr.chips.convention import Convention
 from pyklr.chips.spacing import as_spacing
 from pyklr.classifier.model import restore
 from pyklr.errors import ModelError, PyklrError
-from pyklr.features.recipes import make_recipe
+from pyklr.features.recipes import RECIPES, require_listed
 from pyklr.recognition.threshold import USUAL_KEEP, Evidence, Rejection
 from pyklr.recognition.trained import Trained
 from pyklr.runtime.atomic import atomic_write
 from pyklr.runtime.threads import resolve_jobs
+from pyklr.version import __version__
 
 FORMAT_VERSION = 2
 _HEADER = "pyklr-model.json"
@@ -47,6 +48,7 @@ def starts_model(start: bytes) -> bool:
 
 def write(path: Path, trained: Trained, convention: Convention) -> None:
     trained.require_chips("save")
+    require_listed(trained.recipe)
     header, arrays = _contents(trained, convention)
     header |= {"written_by": f"pyklr {__version__}", "arrays": list(arrays)}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -120,14 +122,11 @@ def _parse(
     if header["format"] > FORMAT_VERSION:
         raise _NewerRelease(f"it has format {header['format']}, from a newer release")
     features = header["features"]
-    recipe = make_recipe(features["name"], features["size"])
-    if features["version"] > recipe.version:
-        raise _NewerRelease(f"its {recipe.name} features are from a newer release")
-    if (
-        header["format"] not in range(1, FORMAT_VERSION + 1)
-        or features["version"] != recipe.version
-    ):
+    if header["format"] not in range(1, FORMAT_VERSION + 1) or features["version"] < 1:
         raise PyklrError("no release wrote this version")
+    if (kind := RECIPES.get((features["name"], features["version"]))) is None:
+        raise _NewerRelease(f"its features, {features['name']!r:.40}, are from a newer release")
+    recipe = kind(features["size"])
     arrays = {name: _array(archive, name) for name in header["arrays"]}
     if header["format"] == 1:
         header, arrays = _from_format_1(header, arrays)

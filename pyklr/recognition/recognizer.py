@@ -176,7 +176,9 @@ class Recognizer:
         self, batches: Iterable[tuple[np.ndarray, Any]], spacing: Spacing | None = None
     ) -> Self:
         """Train on (crops, labels) pairs at `spacing`. With atoms they need not fit in memory."""
-        from pyklr.recognition.training import train  # Scoring starts faster without scikit-learn.
+        from pyklr.recognition.fit_and_update import (
+            train,  # Scoring starts faster without scikit-learn.
+        )
 
         classifier = self.classifier
         if classifier is None and self._trained and self.features is self.recipe:
@@ -203,7 +205,7 @@ class Recognizer:
         return self
 
     def update_crops(self, crops: np.ndarray, labels: Any) -> Self:
-        from pyklr.recognition.training import update
+        from pyklr.recognition.fit_and_update import update
 
         if self._trained is None:
             return self.fit_batches([(crops, labels)])

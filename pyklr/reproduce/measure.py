@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from pyklr import KLRClassifier, Recognizer
 from pyklr.classifier.base import ResidualClassifier
+from pyklr.classifier.estimator import KLRClassifier
+from pyklr.recognition.recognizer import Recognizer
 from pyklr.reproduce.methods import Method
 from pyklr.reproduce.published import ACCURACY
 from pyklr.reproduce.result import Result

@@ -16,8 +16,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from pyklr import KLRClassifier, Recognizer, baselines
+from pyklr import baselines
+from pyklr.classifier.estimator import KLRClassifier
 from pyklr.features.recipes import make_recipe
+from pyklr.recognition.recognizer import Recognizer
 from pyklr.reproduce.protocols import IMAGE_METHODS, Protocol
 from pyklr.reproduce.published import SIZES
 

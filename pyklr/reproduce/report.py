@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from pyklr import __version__
 from pyklr.reports.page import Page
 from pyklr.reports.style import house_style
 from pyklr.reproduce.plots import figures
 from pyklr.reproduce.result import Result
 from pyklr.reproduce.sections import by_protocol, introduction, tables
+from pyklr.version import __version__
 
 _SOURCE = (
     "Published figures are from G. Dong, N. Wang, G. Kuang and Y. Zhang, “Kernel linear "

@@ -7,10 +7,10 @@ threads. There is no OpenMP, which hangs after `fork`.
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pyklr.errors import PyklrError
 from pyklr.runtime.blas import blas_threads, usual_blas_threads
@@ -27,8 +27,7 @@ def resolve_jobs(n_jobs: int | None) -> int:
         raise PyklrError("n_jobs must not be 0: use 1 for one thread or -1 for every core")
     if n_jobs is None or n_jobs == 1 or getattr(_thread, "busy", False):
         return 1
-    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
-    cores = _usable_cores(affinity)
+    cores = usable_cores()
     if n_jobs > 0:
         return min(n_jobs, cores)
     # joblib and Dask tell each worker process its share of the cores through this variable.
@@ -87,7 +86,7 @@ def thread_map(
         # Once the main thread has ended, the pool takes no more work and the caller does it all.
         with suppress(RuntimeError):
             for _ in range(threads - 1):
-                helpers.append(_pool(resolve_jobs(os.cpu_count()) - 1).submit(help_out))
+                helpers.append(submit(help_out))
         try:
             drain()
             for helper in helpers:
@@ -98,6 +97,15 @@ def thread_map(
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(items))]
+
+
+def submit(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Start work on the shared pool, which has a thread for every usable core."""
+    return _pool(usable_cores()).submit(work, *arguments)
+
+
+def usable_cores() -> int:
+    return _usable_cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
 
 
 def stop_if_cancelled() -> None:

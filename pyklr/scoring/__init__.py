@@ -2,7 +2,7 @@
 
 The list of chips is cut into blocks. `stream` hands each block to a thread, or `cluster` to a
 Dask worker, which reads it, extracts its features and classifies it. The caller meanwhile takes
-finished blocks in order, and `formats` and `output` write them. Only the place where a block runs
+finished blocks in order, and `formats` and `results_file` write them. Only where a block runs
 differs between a local job and a distributed one.
 """
 

@@ -7,7 +7,6 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from json.encoder import encode_basestring
 from typing import BinaryIO
 
 import numpy as np
@@ -59,11 +58,13 @@ class Csv(Format):
 
     def write(self, scores: Scores) -> None:
         labels = {label: _cell(printable(str(label))) for label in set(scores.label)}
+        flags = ["true" if flag else "false" for flag in scores.accepted.tolist()]
+        columns = scores.path, scores.label, flags, *_figures(scores), scores.error
         lines = [
             f"{_path_cell(path)},,false,,,{_cell(printable(error))}\n"
             if error
             else f"{_path_cell(path)},{labels[label]},{accepted},{novelty},{reject_score},\n"
-            for path, label, accepted, novelty, reject_score, error in _rows(scores, "")
+            for path, label, accepted, novelty, reject_score, error in zip(*columns, strict=True)
         ]
         self.stream.write("".join(lines).encode())
 
@@ -84,11 +85,17 @@ class JsonLines(Format):
     """One JSON object a line. Missing values are null."""
 
     def write(self, scores: Scores) -> None:
-        labels = {label: _json(label) for label in set(scores.label)}
+        encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+        columns = (
+            _texts(scores.path),
+            _texts(scores.label),
+            scores.accepted.tolist(),
+            *([float(text) if text else None for text in column] for column in _figures(scores)),
+            _texts(scores.error),
+        )
         lines = [
-            f'{{"path": {_json(path)}, "label": {labels[label]}, "accepted": {accepted}, '
-            f'"novelty": {novelty}, "reject_score": {reject_score}, "error": {_json(error)}}}\n'
-            for path, label, accepted, novelty, reject_score, error in _rows(scores, "null")
+            encode(dict(zip(COLUMNS, row, strict=True))) + "\n"
+            for row in zip(*columns, strict=True)
         ]
         self.stream.write("".join(lines).encode())
 
@@ -131,7 +138,7 @@ class Parquet(Format):
 
     def _write_group(self) -> None:
         columns = {
-            name: [None if value is None else printable(str(value)) for value in values]
+            name: _texts(values)
             if isinstance(values, list)
             else self._arrow.array(values, from_pandas=True)
             for name, values in vars(Scores.join(self._waiting)).items()
@@ -173,23 +180,19 @@ def holds_results(path: str, start: bytes) -> bool:
         return first == ",".join(COLUMNS).encode()
 
 
-def _rows(scores: Scores, missing: str) -> Iterator[tuple]:
-    """Each chip's values, with those that are not text already spelt out."""
-    novelty = _numbers(scores.novelty.tolist(), missing)
+def _figures(scores: Scores) -> tuple[list[str], list[str]]:
+    """Novelty and the reject score to seven digits, or empty where they are missing."""
+
+    def spelt(values: np.ndarray) -> list[str]:
+        return [f"{value:.7g}" if math.isfinite(value) else "" for value in values.tolist()]
+
+    novelty = spelt(scores.novelty)
     is_novelty = np.array_equal(scores.reject_score, scores.novelty, equal_nan=True)
-    reject_score = novelty if is_novelty else _numbers(scores.reject_score.tolist(), missing)
-    accepted = ["true" if flag else "false" for flag in scores.accepted.tolist()]
-    return zip(
-        scores.path, scores.label, accepted, novelty, reject_score, scores.error, strict=True
-    )
+    return novelty, novelty if is_novelty else spelt(scores.reject_score)
 
 
-def _numbers(values: list[float], missing: str) -> list[str]:
-    return [f"{value:.7g}" if math.isfinite(value) else missing for value in values]
-
-
-def _json(value: object) -> str:
-    return "null" if value is None else encode_basestring(printable(str(value)))
+def _texts(values: list) -> list[str | None]:
+    return [None if value is None else printable(str(value)) for value in values]
 
 
 def _cell(text: str) -> str:

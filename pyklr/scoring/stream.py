@@ -2,22 +2,23 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, TypeVar
+from weakref import WeakSet
 
-from pyklr.runtime.threads import resolve_jobs, thread_map
+from pyklr.runtime.threads import resolve_jobs, submit, thread_map, usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def in_order(
-    submit: Callable[[Item], Any], items: Iterable[Item], ahead: Callable[[], int]
+    start: Callable[[Item], Any], items: Iterable[Item], ahead: Callable[[], int]
 ) -> Generator[Any, None, None]:
     """The result of each item's future, with at most `ahead()` futures outstanding."""
     futures: deque[Any] = deque()
     for item in items:
-        futures.append(submit(item))
+        futures.append(start(item))
         while len(futures) >= ahead():
             yield futures.popleft().result()
     while futures:
@@ -37,11 +38,16 @@ def map_on_threads(
     if threads == 1:
         yield from (on_one_thread(work, item) for item in items)
         return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="pyklr-stream")
+    # Whatever waits in the pool may run, so there is a queue only where all of it is to be used.
+    ahead = 3 * threads if threads == usable_cores() else threads
+    started: WeakSet[Future[Result]] = WeakSet()
+
+    def start(item: Item) -> Future[Result]:
+        started.add(future := submit(on_one_thread, work, item))
+        return future
+
     try:
-        yield from in_order(
-            lambda item: pool.submit(on_one_thread, work, item), items, lambda: 3 * threads
-        )
+        yield from in_order(start, items, lambda: ahead)
     finally:
-        # Ctrl-C must not wait for a block that is stuck on a slow disk.
-        pool.shutdown(wait=False, cancel_futures=True)
+        for future in list(started):  # Ctrl-C must not wait for a block that is on a slow disk.
+            future.cancel()

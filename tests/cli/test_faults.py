@@ -14,9 +14,9 @@ from pyklr.cli import options
 STALLING = """
 import sys, time
 from pyklr.cli import main
-from pyklr.scoring import output, pipeline
+from pyklr.scoring import pipeline, results_file
 
-read_batch, write = pipeline.read_batch, output.Results.write
+read_batch, write = pipeline.read_batch, results_file.Results.write
 
 def stalling(chips, *args, **settings):
     if chips.names[0][-8:] >= "0512.000":
@@ -28,7 +28,7 @@ def telling(results, scores):
     if results.tally.rows == 512:
         print("stalled", flush=True)
 
-pipeline.read_batch, output.Results.write = stalling, telling
+pipeline.read_batch, results_file.Results.write = stalling, telling
 sys.exit(main())
 """
 

@@ -10,9 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyklr import KLRClassifier, ModelError, Recognizer
+from pyklr import KLRClassifier, ModelError, PyklrError, Recognizer
 from pyklr.classifier.matrices import inverse
 from pyklr.classifier.solvers import fast, plan
+from pyklr.features.paper import PaperRecipe
+from pyklr.features.recipes import RECIPES, require_listed
+from pyklr.recognition.export import export_onnx
 from tests.support import FAST_BACKENDS, simulated
 
 CHIPS, LABELS = simulated(140)
@@ -158,3 +161,32 @@ def test_released_files_open_and_decide_as_they_did(name, file):
     assert (out.label.tolist(), out.accepted.tolist()) == (recorded["label"], recorded["accepted"])
     np.testing.assert_allclose(out.novelty, recorded["novelty"], atol=1e-3)
     assert recorded["description"].items() <= loaded.describe().items()
+
+
+class Brighter(PaperRecipe):
+    def _features(self, pixels):
+        return super()._features(pixels**2)
+
+
+def test_a_recipe_that_would_reload_as_another_is_not_written(tmp_path):
+    tweaked = PaperRecipe(10)
+    tweaked.window = 40
+    for recipe in (Brighter(10), tweaked):
+        with pytest.raises(PyklrError, match="not pyklr's own 'paper'"):
+            require_listed(recipe)
+    model = Recognizer(Brighter(10)).fit(*simulated(5))
+    for write in (model.save, lambda path: export_onnx(model, path)):
+        with pytest.raises(PyklrError, match="Brighter features"):
+            write(tmp_path / "m")
+    assert not list(tmp_path.iterdir())
+
+
+def test_files_keep_their_version_of_a_recipe_when_another_is_added(tmp_path, monkeypatch):
+    chips, labels = simulated(5)
+    old = Recognizer("paper").fit(chips, labels)
+    old.save(tmp_path / "old.klr")
+    monkeypatch.setattr(Brighter, "version", 2)
+    monkeypatch.setitem(RECIPES, ("paper", 2), Brighter)
+    Recognizer("paper").fit(chips, labels).save(tmp_path / "new.klr")
+    kinds = [type(Recognizer.load(tmp_path / name).recipe) for name in ("old.klr", "new.klr")]
+    assert kinds == [PaperRecipe, Brighter]

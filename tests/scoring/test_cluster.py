@@ -16,7 +16,7 @@ from pyklr.cli import main
 from pyklr.runtime.threads import resolve_jobs
 from pyklr.scoring import Scores, cluster, pipeline, score_array, score_paths
 from pyklr.scoring.cluster import map_on_cluster
-from pyklr.scoring.output import Results
+from pyklr.scoring.results_file import Results
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 
-from pyklr.cli import UsageError
 from pyklr.cli.file_kinds import kind_of_file
+from pyklr.errors import UsageError
 
 Path = str | os.PathLike[str]
 
