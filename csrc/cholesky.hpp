@@ -12,7 +12,7 @@
 namespace pyklr {
 
 // Deeper strips pass over a large matrix less often, but solving with L is extra work.
-inline Index pivots_at_once(Index n) { return n > 8192 ? 288 : n > 1024 ? 144 : 48; }
+inline Index pivots_at_once(Index n) { return n > 8192 ? 192 : n > 1024 ? 144 : 48; }
 
 // Overwrites the lower triangle with L. False if the corner is not positive definite.
 inline bool factorize_corner(Dense corner) {

@@ -54,6 +54,27 @@ T squared_distance(const T* left, const T* right, Index size) {
 template <typename T>
 constexpr T least_exponent = sizeof(T) == 4 ? -40 : -100;
 
+// exp(x) from the floor to 0. Eigen's own guards the whole range, and takes twice the steps.
+template <typename P>
+P bounded_exp(const P& x) {
+    using namespace Eigen::internal;
+    if constexpr (std::is_same_v<P, Packet<float>> && lanes<float> > 1) {
+        // Adding this rounds to a whole number n, and leaves n + 127 in the lowest bits.
+        const P magic = pset1<P>(12582912.f + 127), to_base_2 = pset1<P>(1.44269504f);
+        const P rounded = pmadd(x, to_base_2, magic);
+        const P fraction = pmadd(x, to_base_2, psub(magic, rounded));
+        // 2^fraction from −½ to ½, by the polynomial of the least relative error, which is 9e-8.
+        P sum = pset1<P>(0.00132647269f);
+        for (float term : {0.00967151266f, 0.0555073374f, 0.240222421f, 0.693146978f, 1.f}) {
+            sum = pmadd(sum, fraction, pset1<P>(term));
+        }
+        using Bits = typename unpacket_traits<P>::integer_packet;
+        return pmul(sum, preinterpret<P>(plogical_shift_left<23>(preinterpret<Bits>(rounded))));
+    } else {
+        return pexp(x);
+    }
+}
+
 // Overwrites a row with exp(row − shift), held between the floor and 1. Returns its squared length.
 template <typename T>
 T exponentiate(T* row, Index size, T shift) {
@@ -61,7 +82,8 @@ T exponentiate(T* row, Index size, T shift) {
         using namespace Eigen::internal;
         using P = decltype(packet);
         const P exponents = psub(ploadu<P>(row + i), pset1<P>(shift));
-        const P values = pexp(pmin(pmax(exponents, pset1<P>(least_exponent<T>)), pset1<P>(T(0))));
+        const P values =
+            bounded_exp(pmin(pmax(exponents, pset1<P>(least_exponent<T>)), pset1<P>(T(0))));
         pstoreu(row + i, values);
         return pmul(values, values);
     });
