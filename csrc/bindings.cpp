@@ -27,10 +27,31 @@ void require(bool condition, const char* message) {
     if (!condition) throw py::value_error(message);
 }
 
+// Python ends a daemon thread that asks for the GIL at exit by unwinding it, which would abort the
+// process from a destructor. Such a thread sleeps instead, as it does from Python 3.14.
+class WithoutGil {
+public:
+    ~WithoutGil() { take_back(state); }
+
+private:
+    static EIGEN_DONT_INLINE void take_back(PyThreadState* state) {
+        struct Sleeper {
+            bool unwound = true;
+            ~Sleeper() {
+                while (unwound) std::this_thread::sleep_for(std::chrono::hours(1));
+            }
+        } sleeper;
+        PyEval_RestoreThread(state);
+        sleeper.unwound = false;
+    }
+
+    PyThreadState* const state = PyEval_SaveThread();
+};
+
 // Runs `work` without the GIL.
 template <typename Work>
 auto released(const Work& work) {
-    const py::gil_scoped_release without_gil;
+    const WithoutGil without_gil;
     const FlushDenormals flushed;
     return work();
 }
@@ -50,7 +71,7 @@ auto on_team(int threads, const Work& work) {
             last = Clock::now();
         };
     }
-    const py::gil_scoped_release without_gil;
+    const WithoutGil without_gil;
     return work(team);
 }
 

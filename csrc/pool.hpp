@@ -60,9 +60,6 @@ public:
     static Pool& shared() {
         Pool* pool = instance;
         if (pool) return *pool;
-#ifndef _WIN32
-        pthread_atfork(nullptr, nullptr, [] { instance = nullptr; });
-#endif
         Pool* fresh = new Pool;
         if (instance.compare_exchange_strong(pool, fresh)) return *fresh;
         delete fresh;
@@ -120,6 +117,9 @@ private:
     }
 
     static inline std::atomic<Pool*> instance{nullptr};
+#ifndef _WIN32
+    static inline const int at_fork = pthread_atfork(nullptr, nullptr, [] { instance = nullptr; });
+#endif
     std::mutex mutex;
     std::condition_variable offered, left;
     std::vector<Offer*> offers;

@@ -111,9 +111,13 @@ class Kernel:
             return np.ones(len(X))
         if self.name == "precomputed":
             return np.full(len(X), np.nan)
-        X = np.asarray(X, np.float64)
-        lengths = np.vecdot(X, X)
+        lengths = squared_lengths(X)
         return FORMS[self.name].values(self, lengths.copy(), lengths, lengths)
+
+
+def squared_lengths(X: np.ndarray) -> np.ndarray:
+    """‖x‖² for every row, in float64, with no converted copy of X."""
+    return np.einsum("ij,ij->i", X, X, dtype=np.float64, casting="unsafe")
 
 
 def _variance(X: np.ndarray) -> float:

@@ -41,7 +41,8 @@ def instruction_set() -> str | None:
 
 def _is_readable(X: np.ndarray) -> bool:
     """The core reads aligned float32 and float64 of any strides. Anything else is converted."""
-    return X.flags.aligned and X.dtype in (F32, F64)
+    whole_steps = not (X.strides[0] % X.itemsize or X.strides[1] % X.itemsize)
+    return X.flags.aligned and whole_steps and X.dtype in (F32, F64)
 
 
 def _readable(X: np.ndarray) -> np.ndarray:

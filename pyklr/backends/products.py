@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyklr.kernels import Kernel
+from pyklr.kernels import Kernel, squared_lengths
 
 F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
 # Exponents stop here: far below rounding, yet high enough that no product is a denormal.
@@ -43,7 +43,7 @@ class Scaled(NamedTuple):
 
     @classmethod
     def of(cls, k: np.ndarray, scale: np.ndarray) -> "Scaled":
-        """For vectors that come from no sample, or whose kernel has no centre."""
+        """For vectors that come from no sample."""
         return cls(k, np.vecdot(k, k), scale, np.zeros(len(k)))
 
 
@@ -58,7 +58,8 @@ class KernelVectors:
         return np.require(self.kernel.matrix(X, self.samples), requirements=["C", "A"])
 
     def scaled(self, X: np.ndarray) -> Scaled:
-        return Scaled.of(self.values(X), np.ones(len(X)))
+        k = self.values(X)
+        return Scaled(k, np.vecdot(k, k), np.ones(len(X)), squared_lengths(X))
 
 
 class RadialVectors(KernelVectors):

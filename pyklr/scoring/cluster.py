@@ -104,7 +104,9 @@ def map_on_cluster(
 
     with _resident(work, client) as task:
         yield from in_order(
-            lambda part: client.submit(task, part, key=f"pyklr-{uuid.uuid4().hex}"), slices(), ahead
+            lambda part: client.submit(task, part, key=f"pyklr-{uuid.uuid4().hex}").result,
+            slices(),
+            ahead,
         )
 
 

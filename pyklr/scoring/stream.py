@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TypeVar
 from weakref import WeakSet
 
 from pyklr.runtime.threads import resolve_jobs, submit, thread_map, usable_cores
@@ -13,16 +13,16 @@ Result = TypeVar("Result")
 
 
 def in_order(
-    start: Callable[[Item], Any], items: Iterable[Item], ahead: Callable[[], int]
-) -> Generator[Any, None, None]:
-    """The result of each item's future, with at most `ahead()` futures outstanding."""
-    futures: deque[Any] = deque()
+    start: Callable[[Item], Callable[[], Result]], items: Iterable[Item], ahead: Callable[[], int]
+) -> Generator[Result, None, None]:
+    """Each item's result, with at most `ahead()` started. `start` gives what waits for one."""
+    waits: deque[Callable[[], Result]] = deque()
     for item in items:
-        futures.append(start(item))
-        while len(futures) >= ahead():
-            yield futures.popleft().result()
-    while futures:
-        yield futures.popleft().result()
+        waits.append(start(item))
+        while len(waits) >= ahead():
+            yield waits.popleft()()
+    while waits:
+        yield waits.popleft()()
 
 
 def on_one_thread(work: Callable[[Item], Result], item: Item) -> Result:
@@ -42,9 +42,10 @@ def map_on_threads(
     ahead = 3 * threads if threads == usable_cores() else threads
     started: WeakSet[Future[Result]] = WeakSet()
 
-    def start(item: Item) -> Future[Result]:
+    def start(item: Item) -> Callable[[], Result]:
         started.add(future := submit(on_one_thread, work, item))
-        return future
+        # Other callers may be holding every thread of the pool.
+        return lambda: on_one_thread(work, item) if future.cancel() else future.result()
 
     try:
         yield from in_order(start, items, lambda: ahead)

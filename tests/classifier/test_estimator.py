@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -182,3 +183,26 @@ def test_auto_keeps_the_papers_rule_where_it_works_and_looks_again_after_an_upda
     assert KLRClassifier("poly").fit(X, y).rule_ == "gram"
     model = KLRClassifier("linear").fit(X[y == 0], y[y == 0])
     assert (model.rule_, model.partial_fit(X[y == 1], y[y == 1]).rule_) == ("gram", "ridge")
+
+
+def test_one_row_of_a_packed_record_array(backend):
+    records = np.zeros(3, [("x", "f8", X.shape[1]), ("flag", "u1")])
+    records["x"], model = X[:3], KLRClassifier(backend=backend).fit(X, Y)
+    np.testing.assert_array_equal(model.nmr(records["x"][:1]), model.nmr(X[:1]))
+
+
+def test_a_kernel_that_saturates_still_refuses_infinity(backend):
+    model = KLRClassifier("sigmoid", 0.01, backend=backend).fit(X, Y)
+    with pytest.raises(PyklrError, match="NaN or infinity"):
+        model.predict(np.where(np.arange(X.shape[1]) == 0, np.inf, X[:1]))
+
+
+def test_a_batch_of_integers_is_never_converted_whole(backend):
+    samples = np.random.default_rng(0).integers(0, 255, (50, 1024), np.uint8)
+    model = KLRClassifier("linear", rule="ridge", backend=backend).fit(samples, np.arange(50) % 2)
+    batch = np.broadcast_to(samples[0], (40_000, 1024))
+    tracemalloc.start()
+    model.classify(batch)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * batch.size / 2

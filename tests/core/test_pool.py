@@ -88,6 +88,7 @@ def test_ctrl_c_stops_a_factorization_midway_and_the_pool_goes_on():
 
 def test_a_child_forked_during_a_call_gets_threads_of_its_own():
     assert passes("""
+        invert(2)  # Python's own imports do not survive a fork in their middle.
         done = threading.Event()
         busy = threading.Thread(target=lambda: [invert(2) for _ in iter(done.is_set, True)])
         busy.start()
@@ -102,3 +103,12 @@ def test_a_child_forked_during_a_call_gets_threads_of_its_own():
         finally:
             done.set()
     """)
+
+
+def test_a_daemon_thread_in_the_core_lets_the_program_end():
+    for _ in range(3):
+        assert passes("""
+            forever = lambda: [core.invert(np.eye(100), 2) for _ in iter(int, 1)]
+            threading.Thread(target=forever, daemon=True).start()
+            time.sleep(0.05)
+        """)

@@ -17,7 +17,16 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import pyklr
 from pyklr import KLRClassifier, PyklrError
 from pyklr.runtime.blas import blas_threads
-from pyklr.runtime.threads import resolve_jobs, split, stop_if_cancelled, symmetric_jobs, thread_map
+from pyklr.runtime.threads import (
+    resolve_jobs,
+    split,
+    stop_if_cancelled,
+    submit,
+    symmetric_jobs,
+    thread_map,
+    usable_cores,
+)
+from pyklr.scoring.stream import map_on_threads
 from tests.support import FAST_BACKENDS, curves
 
 X, Y = curves(480)
@@ -213,3 +222,14 @@ def test_a_child_forked_while_a_thread_derives_a_value_derives_it_too(monkeypatc
     child.join(10)
     child.kill()
     assert child.exitcode == 0
+
+
+@two_cores
+def test_a_stream_goes_on_while_another_holds_the_whole_pool():
+    released = threading.Event()
+    stuck = [submit(released.wait, 60) for _ in range(usable_cores())]
+    try:
+        assert list(map_on_threads(abs, [-1, -2, -3], -1)) == [1, 2, 3]
+        assert not any(future.done() for future in stuck)
+    finally:
+        released.set()

@@ -80,7 +80,7 @@ class GrownSolver(Passes):
         return self._full.block(k, scale, diagonal, needs)
 
     def cache(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return self._full.cache()
+        return self._make_full().cache()  # Pickling should not leave a second inverse behind.
 
     def block_of(
         self, vectors: Scaled, diagonal: np.ndarray, doubts: Doubts, way: Way, n_jobs: int | None
