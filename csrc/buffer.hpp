@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <new>
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -18,17 +17,22 @@ public:
     explicit Buffer(std::ptrdiff_t count) : size(count) {
         constexpr std::size_t line = 64, huge_page = std::size_t(2) << 20;
         std::size_t bytes = std::size_t(count) * sizeof(T);
-        // Touching small pages for the first time costs more than filling them does.
-        const bool huge = bytes >= huge_page;
+        // Touching small pages for the first time costs more than filling them does, and a buffer
+        // of a few huge pages gains them only if it starts on one.
+        const bool huge = bytes >= huge_page, few = huge && bytes < 4 * huge_page;
         if (huge && bytes < 2 * huge_page) bytes = 2 * huge_page;
-        const std::align_val_t alignment{huge ? huge_page : line};
-        memory = Memory(static_cast<T*>(::operator new(bytes, alignment)), Release{alignment});
+        // glibc's own aligned allocation cannot reuse a freed block of the same size.
+        const std::size_t alignment = few ? huge_page : line;
+        std::size_t room = bytes + alignment;
+        memory.reset(new std::byte[room]);
+        void* start = memory.get();
+        values = static_cast<T*>(std::align(alignment, bytes, start, room));
 #ifdef __linux__
-        if (huge) madvise(memory.get(), bytes, MADV_HUGEPAGE);
+        if (huge && std::align(huge_page, 1, start, bytes)) madvise(start, bytes, MADV_HUGEPAGE);
 #endif
     }
 
-    T* data() const { return memory.get(); }
+    T* data() const { return values; }
 
     // Room for `count` values. What it held before may be lost.
     T* at_least(std::ptrdiff_t count) {
@@ -37,13 +41,8 @@ public:
     }
 
 private:
-    struct Release {
-        std::align_val_t alignment;
-        void operator()(T* address) const { ::operator delete(address, alignment); }
-    };
-    using Memory = std::unique_ptr<T, Release>;
-
-    Memory memory{nullptr, Release{}};
+    std::unique_ptr<std::byte[]> memory;
+    T* values = nullptr;
     std::ptrdiff_t size = 0;
 };
 

@@ -53,7 +53,7 @@ class Vectors:
         )
         if resolve_jobs(n_jobs) == 1:
             return against.values(samples)
-        gram = np.empty((len(samples), len(against.samples)))
+        gram = np.empty((len(samples), len(self.samples[columns])))
 
         def fill(part: slice) -> None:
             gram[part] = against.values(samples[part])

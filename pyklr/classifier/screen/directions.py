@@ -5,6 +5,7 @@ place stands S = Aᵢᵢ − λ(Aᵢᵢ)², the spread of αᵢ. That is much ch
 the bound stays true. B is Φ[:,i]·S·Φ[i,:], `strip` is Φ[i,:] and `inverse_rows` is A[i,:].
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _ENLARGEMENT = 1e-5  # of ‖Aᵢᵢ‖, added to S. It keeps the bound true, wh
 # chance of 3e-16.
 _TRIAL_VECTORS, _LEAST_PROJECTION = 32, 1.5
 _POWERS = 4
+_WHOLE_EIGENPROBLEM = 1024  # Beyond this size it is much quicker to seek the leading pairs alone.
 
 
 class Directions(NamedTuple):
@@ -36,14 +38,15 @@ def exact_directions(
         root = np.linalg.cholesky(spread)
     except np.linalg.LinAlgError:
         return None
-    values, vectors = np.linalg.eigh(root.T @ energy @ root)
-    values, vectors = np.append(values[::-1], 0), vectors[:, ::-1]
+    values, vectors, rest = _leading_pairs(root.T @ energy @ root, rank)
     # Directions close to the rounding noise would not be orthonormal, so they stay in the tail.
     noise = _EPS * _norm(energy) * _norm(spread)
     kept = min(rank, int((values > 1e6 * noise).sum()))
     into_basis = np.zeros((rank, size))
     into_basis[:kept] = (root @ vectors[:, :kept] / np.sqrt(values[:kept])).T
-    tails = np.sqrt(np.maximum(values[np.minimum(np.arange(rank + 1), kept)], 0) + 10 * noise)
+    tails = np.sqrt(
+        np.maximum(values[np.minimum(np.arange(rank + 1), kept)], 0) + rest + 10 * noise
+    )
     return Directions(into_basis[:head] @ strip, into_basis @ energy @ inverse_rows, tails)
 
 
@@ -93,6 +96,28 @@ def sketched_directions(
     # The norm of a semi-definite matrix is at most the sum of those of its two diagonal blocks.
     tails = np.sqrt(np.append(np.maximum(values[::-1], 0), 0) + rest + 10 * noise)
     return Directions(turn.T[::-1][:head] @ bases, turn.T[::-1] @ images, tails)
+
+
+def _leading_pairs(matrix: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Falling values and their vectors, such that the first r leave at most values[r] + rest."""
+    size = len(matrix)
+    if size > _WHOLE_EIGENPROBLEM:
+        rows = matrix[:: size // (3 * rank // 2)]
+        for _ in range(_POWERS):
+            rows = (bases := _orthonormal(rows)) @ matrix
+        values, turn = np.linalg.eigh(rows @ bases.T)
+        values, turn = values[::-1], turn[:, ::-1][:, :rank]
+        # The factorization succeeds only if `rest` truly exceeds all that the vectors leave.
+        with suppress(np.linalg.LinAlgError):
+            if values[rank] > 1e6 * _EPS * values[0]:
+                explained, rest = turn.T @ rows / np.sqrt(values[:rank, None]), 1.1 * values[rank]
+                room = explained.T @ explained
+                room -= matrix
+                room[np.diag_indices(size)] += rest
+                np.linalg.cholesky(room)
+                return np.append(values[:rank], 0), bases.T @ turn, rest
+    values, vectors = np.linalg.eigh(matrix)
+    return np.append(values[::-1], 0), vectors[:, ::-1], 0.0
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pyklr.backends.products import F32, F64
+from pyklr.backends.products import F32, F64, Scaled
 from pyklr.classifier.matrices.maps import Maps
 from pyklr.classifier.matrices.vectors import Vectors
 from pyklr.classifier.solvers.block import FastBlock, corrected
@@ -78,21 +78,28 @@ class Trial:
     def __init__(self, maps: Maps) -> None:
         self._maps, probes = maps, _probes(maps)
         self._double, self._single = (maps.vectors.packed(t).scaled(probes) for t in (F64, F32))
-        self._rounded = self._double._replace(k=self._double.k.astype(F32))
+        # Float32 vectors, and then rounded float64 ones. One block packs each matrix once.
+        both = np.vstack([self._single.k, self._double.k.astype(F32)])
+        self._both = Scaled.of(both, np.ones(len(both)))
         self._answers = np.empty((6, len(maps.dictionary.counts), len(probes)))
 
     def study(self, maps: Maps, i: int, n_jobs: int | None) -> None:
         # A small model keeps what is packed here, for it will need it.
         maps = maps if maps.dictionary.is_small else maps.without_memory()
-        diagonal = np.ones(len(self._double.k))
-        double = FastBlock(maps.unpacked(), self._double, diagonal)
-        single, rounded = (FastBlock(maps, k, diagonal) for k in (self._single, self._rounded))
-        exact, rough, directions = double.alpha(i), single.alpha(i), maps.leading(i)
-        refined = corrected(rounded.alpha(i), directions, exact @ directions.T)
-        found = [rounded.residual(i, None, refined), double.k @ maps.ridge_weights(i)]
-        for block, alpha in ((double, exact), (single, rough)):
-            found += [block.residual(i, None, alpha), block.gain(i, None, alpha)]
-        self._answers[:, i] = found
+        count, directions = len(self._double.k), maps.leading(i)
+        double = FastBlock(maps.unpacked(), self._double, np.ones(count))
+        both = FastBlock(maps, self._both, np.ones(2 * count))
+        exact, rough = double.alpha(i), both.alpha(i)
+        rough[count:] = corrected(rough[count:], directions, exact @ directions.T)
+        residuals = both.residual(i, None, rough)
+        self._answers[:, i] = (
+            residuals[count:],
+            double.k @ maps.ridge_weights(i),
+            double.residual(i, None, exact),
+            double.gain(i, None, exact),
+            residuals[:count],
+            both.gain(i, np.arange(count), rough[:count]),
+        )
 
     def result(self) -> Precision:
         maps, double, single = self._maps, self._double, self._single
