@@ -9,8 +9,6 @@ import numpy as np
 from pyklr.kernels import Centred, Kernel
 from pyklr.runtime.lazy import cached_property
 
-_LARGE_CLASS = 1024
-
 
 def within(group: slice, part: slice) -> slice:
     """A part of a range of rows, counted from the start of them all."""
@@ -51,11 +49,6 @@ class Dictionary:
     def is_small(self) -> bool:
         """Whether a fit may hold spare n×n matrices to save time."""
         return len(self) <= 5000
-
-    @property
-    def is_large(self) -> np.ndarray:
-        """For each class, whether cubic work on it would outweigh the factorization."""
-        return self.counts > max(_LARGE_CLASS, len(self) / 6)
 
     @cached_property
     def centred(self) -> Centred:

@@ -21,7 +21,7 @@ class Maps:
 
     def __init__(self, dictionary: Dictionary, vectors: Vectors, inverse: np.ndarray) -> None:
         self.dictionary, self.vectors, self.inverse = dictionary, vectors, inverse
-        self.operands = Operands(vectors.backend, max(_LEAST_BUDGET, inverse.nbytes // 2))
+        self.operands = Operands(vectors.backend, max(_LEAST_BUDGET, int(0.45 * inverse.nbytes)))
         self._n_jobs: int | None = 1
         self._sums: dict[int, np.ndarray] = {}
         self._leading: dict[int, np.ndarray] = {}

@@ -5,7 +5,6 @@ place stands S = Aᵢᵢ − λ(Aᵢᵢ)², the spread of αᵢ. That is much ch
 the bound stays true. B is Φ[:,i]·S·Φ[i,:], `strip` is Φ[i,:] and `inverse_rows` is A[i,:].
 """
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,7 @@ _ENLARGEMENT = 1e-5  # of ‖Aᵢᵢ‖, added to S. It keeps the bound true, wh
 # The squared projections of 32 Gaussian vectors on any one direction sum to less than 1.5 with a
 # chance of 3e-16.
 _TRIAL_VECTORS, _LEAST_PROJECTION = 32, 1.5
-_POWERS = 4
-_WHOLE_EIGENPROBLEM = 1024  # Beyond this size it is much quicker to seek the leading pairs alone.
+_POWERS = 6
 
 
 class Directions(NamedTuple):
@@ -38,15 +36,14 @@ def exact_directions(
         root = np.linalg.cholesky(spread)
     except np.linalg.LinAlgError:
         return None
-    values, vectors, rest = _leading_pairs(root.T @ energy @ root, rank)
+    values, vectors = np.linalg.eigh(root.T @ energy @ root)
+    values, vectors = np.append(values[::-1], 0), vectors[:, ::-1]
     # Directions close to the rounding noise would not be orthonormal, so they stay in the tail.
     noise = _EPS * _norm(energy) * _norm(spread)
     kept = min(rank, int((values > 1e6 * noise).sum()))
     into_basis = np.zeros((rank, size))
     into_basis[:kept] = (root @ vectors[:, :kept] / np.sqrt(values[:kept])).T
-    tails = np.sqrt(
-        np.maximum(values[np.minimum(np.arange(rank + 1), kept)], 0) + rest + 10 * noise
-    )
+    tails = np.sqrt(np.maximum(values[np.minimum(np.arange(rank + 1), kept)], 0) + 10 * noise)
     return Directions(into_basis[:head] @ strip, into_basis @ energy @ inverse_rows, tails)
 
 
@@ -59,7 +56,7 @@ def sketched_directions(
     rank: int,
     n_jobs: int | None,
 ) -> Directions:
-    """From products with a few random vectors, where the eigenproblem would outweigh the fit.
+    """From products with a few random vectors, where the eigenproblem would be slow.
 
     Any orthonormal U gives a true bound, so only the tail rests on chance. For Gaussian rows Ω and
     B less its part on U, ‖ΩBᵠ‖ is at least ‖B‖ᵠ times Ω's projection on B's leading direction.
@@ -78,10 +75,15 @@ def sketched_directions(
     def times_b(rows: np.ndarray) -> np.ndarray:
         return times(times_s(times(rows, strip.T)), strip)
 
+    # The directions are the best within a block of mixed rows of Φ, and that block times B.
     bases = _orthonormal(times(random.normal(size=(rank, len(strip))), strip))
-    bases = _orthonormal(times_b(bases))
-    images = times(own := times(bases, strip.T), inverse_rows)
+    further = times(times_s(own := times(bases, strip.T)), strip)
+    for _ in range(2):
+        further = _orthonormal(further - further @ bases.T @ bases)
+    own = np.vstack([own, times(further, strip.T)])
     values, turn = np.linalg.eigh(times_s(own) @ own.T)
+    values, turn = values[::-1][:rank], turn.T[::-1][:rank]
+    bases, images = turn @ np.vstack([bases, further]), times(turn @ own, inverse_rows)
 
     def beside_bases(rows: np.ndarray) -> np.ndarray:
         return rows - rows @ bases.T @ bases
@@ -94,30 +96,8 @@ def sketched_directions(
     rest /= _LEAST_PROJECTION ** (0.5 / _POWERS)
     noise = _EPS * _norm(strip) ** 2 * enlargement / _ENLARGEMENT
     # The norm of a semi-definite matrix is at most the sum of those of its two diagonal blocks.
-    tails = np.sqrt(np.append(np.maximum(values[::-1], 0), 0) + rest + 10 * noise)
-    return Directions(turn.T[::-1][:head] @ bases, turn.T[::-1] @ images, tails)
-
-
-def _leading_pairs(matrix: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """Falling values and their vectors, such that the first r leave at most values[r] + rest."""
-    size = len(matrix)
-    if size > _WHOLE_EIGENPROBLEM:
-        rows = matrix[:: size // (3 * rank // 2)]
-        for _ in range(_POWERS):
-            rows = (bases := _orthonormal(rows)) @ matrix
-        values, turn = np.linalg.eigh(rows @ bases.T)
-        values, turn = values[::-1], turn[:, ::-1][:, :rank]
-        # The factorization succeeds only if `rest` truly exceeds all that the vectors leave.
-        with suppress(np.linalg.LinAlgError):
-            if values[rank] > 1e6 * _EPS * values[0]:
-                explained, rest = turn.T @ rows / np.sqrt(values[:rank, None]), 1.1 * values[rank]
-                room = explained.T @ explained
-                room -= matrix
-                room[np.diag_indices(size)] += rest
-                np.linalg.cholesky(room)
-                return np.append(values[:rank], 0), bases.T @ turn, rest
-    values, vectors = np.linalg.eigh(matrix)
-    return np.append(values[::-1], 0), vectors[:, ::-1], 0.0
+    tails = np.sqrt(np.append(np.maximum(values, 0), 0) + rest + 10 * noise)
+    return Directions(bases[:head], images, tails)
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:

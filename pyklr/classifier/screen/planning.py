@@ -11,6 +11,7 @@ from pyklr.dictionary import Dictionary
 from pyklr.runtime.threads import split, thread_map
 
 _SMALLEST_MODEL = 256
+_LARGEST_EIGENPROBLEM = 1024
 _PROBES = 120
 _WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
 # (head, rank), in whole SIMD packets.
@@ -62,7 +63,7 @@ class Planner:
         if not rank:
             return
         problem = strip, inverse_rows, group, self.dictionary.lam, head, rank
-        sketch = self.dictionary.is_large[i]
+        sketch = len(strip) > _LARGEST_EIGENPROBLEM
         if found := sketched_directions(*problem, n_jobs) if sketch else exact_directions(*problem):
             self.bases[i], self.images[i], self.tails[i] = found
             self.a[own], self.b[own] = self.k[own] @ found.bases.T, self.k[own] @ found.images.T

@@ -16,6 +16,8 @@ from pyklr.rules import RESIDUALS
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.threads import resolve_jobs, thread_map
 
+_LARGE_CLASS = 1024
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -67,7 +69,8 @@ def _study(maps: Maps, students: list[Trial | Planner | None], n_jobs: int | Non
 
     if not any(students):
         return
-    dictionary, is_large = maps.dictionary, maps.dictionary.is_large
+    dictionary = maps.dictionary
+    is_large = dictionary.counts > max(_LARGE_CLASS, len(dictionary) / 4)
     at_once = max(len(dictionary) // (3 * dictionary.counts[~is_large].max(initial=1)), 2)
     thread_map(show, np.flatnonzero(~is_large).tolist(), min(resolve_jobs(n_jobs), at_once))
     for i in np.flatnonzero(is_large).tolist():

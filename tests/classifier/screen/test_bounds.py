@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 
 from pyklr import ChipFeatures, KLRClassifier
 from pyklr.backends.products import F32, F64, Scaled
-from pyklr.classifier.screen import directions, planning
+from pyklr.classifier.screen import planning
 from pyklr.classifier.screen.bounds import Level, Sieve, with_slack
 from pyklr.classifier.solvers.block import FastBlock
 from pyklr.classifier.solvers.doubts import Doubts
 from pyklr.classifier.solvers.fast import FastSolver
 from pyklr.classifier.solvers.interface import LABELS
-from pyklr.dictionary import Dictionary
 from pyklr.reproduce.protocols import load_split
 from tests.support import FAST_BACKENDS, curves, near_ties
 
@@ -58,17 +57,18 @@ def test_bounds_on_random_models(
     gamma = 10**log_gamma / (3 * n_features)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(planning, "cheapest_levels", lambda *_: [Level(1, 4, 12), Level(4, 8, 24)])
-        patch.setattr(Dictionary, "is_large", np.full(n_classes, sketched))
+        patch.setattr(planning, "_LARGEST_EIGENPROBLEM", 0 if sketched else 1000)
         model = KLRClassifier(kernel, gamma, 10**log_lam, "gram", name).fit(X, y)
     assume(isinstance(model.model_.solver, FastSolver))  # The system may be too ill-conditioned.
     assert_bounds_hold(model, np.vstack([tests, X[:20], 3 * tests[:20], 0 * tests[:1]]))
 
 
-@pytest.mark.parametrize(("way", "looseness"), [("whole", 1.05), ("leading", 1.5), ("sketched", 2)])
-def test_the_upper_bound_holds_in_its_worst_direction(backend, monkeypatch, way, looseness):
+@pytest.mark.parametrize(("largest_exact", "looseness"), [(1000, 1.05), (0, 2)])
+def test_the_upper_bound_holds_in_its_worst_direction(
+    backend, monkeypatch, largest_exact, looseness
+):
     """Real kernel vectors use little of the bound's room, so this builds some that use it all."""
-    monkeypatch.setattr(Dictionary, "is_large", np.full(4, way == "sketched"))
-    monkeypatch.setattr(directions, "_WHOLE_EIGENPROBLEM", 100 if way == "leading" else 1000)
+    monkeypatch.setattr(planning, "_LARGEST_EIGENPROBLEM", largest_exact)
     X, y = curves(520)
     solver = KLRClassifier(gamma=0.02, backend=backend).fit(X, y).model_.solver
     dictionary, level = solver.dictionary, Level(*solver.plan.screen.levels[0].tolist())
@@ -133,16 +133,3 @@ def test_it_is_left_out_of_the_papers_smallest_model(real_data):
     train, _ = load_split("ten-class", real_data / "mstar/jpeg", 80)
     features = ChipFeatures("paper", 4).transform(train.crops)
     assert KLRClassifier(gamma=200).fit(features, train.labels).model_.solver.plan.screen is None
-
-
-@pytest.mark.parametrize("decay", [0.999, 0.97, 0.5])
-def test_leading_pairs_leave_no_more_than_they_say(monkeypatch, decay):
-    monkeypatch.setattr(directions, "_WHOLE_EIGENPROBLEM", 100)
-    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(300, 300)))[0]
-    matrix = turn * decay ** np.arange(300) @ turn.T
-    values, vectors, rest = directions._leading_pairs(matrix, 24)
-    assert rest > 0 or decay != 0.97
-    for count in (0, 12, 24):
-        explained = matrix @ vectors[:, :count] / np.sqrt(values[:count])
-        left = np.linalg.eigvalsh(matrix - explained @ explained.T)[-1]
-        assert left <= values[count] + rest + 1e-14

@@ -158,7 +158,7 @@ def test_more_samples_than_a_small_model_has(name):
     labels[np.flatnonzero(labels)[:300]] = 2  # two large classes and a small one
     model = KLRClassifier(gamma=0.03, backend=name).fit(samples, labels)
     dictionary, plan = model.model_.dictionary, model.model_.solver.plan
-    assert (dictionary.is_small, dictionary.is_large.tolist()) == (False, [True, True, False])
+    assert not dictionary.is_small
     assert np.isfinite(plan.screen.tails).all()
     assert_agrees(model, samples, labels, TESTS)
 
