@@ -54,7 +54,7 @@ T squared_distance(const T* left, const T* right, Index size) {
 template <typename T>
 constexpr T least_exponent = sizeof(T) == 4 ? -40 : -100;
 
-// exp(x) from the floor to 0. Eigen's own guards the whole range, and takes twice the steps.
+// exp(x) from the floor to 0. Eigen's own guards the whole range, and takes far more steps.
 template <typename P>
 P bounded_exp(const P& x) {
     using namespace Eigen::internal;
@@ -63,9 +63,10 @@ P bounded_exp(const P& x) {
         const P magic = pset1<P>(12582912.f + 127), to_base_2 = pset1<P>(1.44269504f);
         const P rounded = pmadd(x, to_base_2, magic);
         const P fraction = pmadd(x, to_base_2, psub(magic, rounded));
-        // 2^fraction from −½ to ½, by the polynomial of the least relative error, which is 9e-8.
-        P sum = pset1<P>(0.00132647269f);
-        for (float term : {0.00967151266f, 0.0555073374f, 0.240222421f, 0.693146978f, 1.f}) {
+        // 2^fraction from −½ to ½, by the polynomial of the least relative error, which is 2e-9.
+        P sum = pset1<P>(0.00015353363f);
+        for (float term :
+             {0.00133988744f, 0.00961843735f, 0.0555033247f, 0.240226479f, 0.693147203f, 1.f}) {
             sum = pmadd(sum, fraction, pset1<P>(term));
         }
         using Bits = typename unpacket_traits<P>::integer_packet;

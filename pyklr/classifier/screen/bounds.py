@@ -26,7 +26,7 @@ from pyklr.classifier.matrices.operands import Matrix, operand
 from pyklr.runtime.threads import thread_map
 
 # Room for rounding: twice the worst error that the choice of precision allows.
-SLACK = 2e-3
+SLACK = 3e-3
 
 
 class Level(NamedTuple):
