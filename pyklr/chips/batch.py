@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -38,6 +38,10 @@ class Batch:
     scenes: list[int | None]
     spacings: list[Spacing | None]
     presumed_spacings: list[Spacing | None]
+    groups: list[str | None] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.groups = self.groups or [None] * len(self.names)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -47,9 +51,9 @@ class Batch:
         """All of `batches` as one, without their pixels."""
         parts = list(batches)
         columns: dict[str, Any] = {
-            field.name: [*chain.from_iterable(getattr(part, field.name) for part in parts)]
-            for field in fields(cls)
-            if field.name != "crops"
+            column.name: [*chain.from_iterable(getattr(part, column.name) for part in parts)]
+            for column in fields(cls)
+            if column.name != "crops"
         }
         return cls(crops=_no_pixels(len(columns["names"])), **columns)
 
@@ -86,7 +90,7 @@ def read_batch(
     """The centre crop of each chip, as magnitude with the shadow upward.
 
     Chips that state another spacing are resampled to `spacing`, and `stated` stands in where a
-    file has none. `metadata=False` saves the time of finding labels, serials, angles and scenes.
+    file has none. `metadata=False` saves the time of finding labels, groups and the other facts.
     """
     reader = Reader(convention, spacing, stated)
     crops = np.empty((len(chips), window, window), np.float32)
@@ -137,7 +141,8 @@ def _gather(
             errors[row] = f"{names[row]}: {cause_of(error)}"
             own = reader.salvage(path) if metadata else UNKNOWN
         if metadata:
-            facts[row], origins[row] = decide(path, listed, own, places(os.path.dirname(path)))
+            place = places(os.path.dirname(path))
+            facts[row], origins[row] = decide(path, listed, own, place, chips.label_pattern)
     columns = map(list, zip(*facts, strict=True)) if facts else ([] for _ in UNKNOWN)
     return Batch(list(names), crops, errors, origins, *columns)
 

@@ -16,7 +16,8 @@ class Chip:
 
     `spacing` is what the file states, in metres between rows and between columns. A picture from
     MSTAR or SAMPLE states none, but is presumed to have that of its set: a model that is trained on
-    it records `presumed_spacing`.
+    it records `presumed_spacing`. Chips with the same `group` belong together, as copies of one
+    picture or views of one vehicle do.
     """
 
     image: np.ndarray
@@ -27,6 +28,7 @@ class Chip:
     scene: int | None = None
     spacing: Spacing | None = None
     presumed_spacing: Spacing | None = None
+    group: str | None = None
 
 
 class Facts(NamedTuple):
@@ -39,6 +41,7 @@ class Facts(NamedTuple):
     scene: int | None = None
     spacing: Spacing | None = None
     presumed_spacing: Spacing | None = None
+    group: str | None = None
 
     def over(self, other: "Facts") -> "Facts":
         """These facts, with the gaps filled from `other`."""
@@ -48,7 +51,7 @@ class Facts(NamedTuple):
 
 
 UNKNOWN = Facts()
-COLUMNS = ("label", "serial", "azimuth", "depression", "scene")  # Those that a table may give.
+COLUMNS = ("label", "serial", "azimuth", "depression", "scene", "group")  # What a table may give.
 NO_LABEL = ""  # A source's way to say that the folder's name is not this chip's class.
 ARTICULATED = 0  # A header's way to say "not scene 1": it does not tell scene 2 from scene 3.
 
@@ -76,8 +79,10 @@ def _visible(text: str) -> str:
     return text.replace("\xa0", " ").strip(" \0\u200b\ufeff")
 
 
-def parse_facts(label: str, serial: str, azimuth: str, depression: str, scene: str) -> Facts:
-    """Facts from the cells of a table. Labels and serials stay as typed."""
+def parse_facts(
+    label: str, serial: str, azimuth: str, depression: str, scene: str, group: str
+) -> Facts:
+    """Facts from the cells of a table. Labels, serials and groups stay as typed."""
     number = parse_number(scene.lower().removeprefix("scene"), "scene")
     if number is not None and not number.is_integer():
         raise ChipError(f"the scene {scene!r} is not a whole number")
@@ -87,4 +92,5 @@ def parse_facts(label: str, serial: str, azimuth: str, depression: str, scene: s
         parse_number(azimuth, "azimuth"),
         parse_number(depression, "depression"),
         None if number is None else int(number),
+        group=_visible(group) or None,
     )

@@ -36,6 +36,7 @@ class ChipList:
     listed: list[Facts] | None = None  # What manifests say about each chip.
     skipped: Skipped = field(default_factory=Skipped)
     other_inputs: list[str] = field(default_factory=list)  # Manifests, previews, unselected chips.
+    label_pattern: re.Pattern[str] | None = None  # It finds each chip's label in its file's name.
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -46,12 +47,12 @@ class ChipList:
     def __getitem__(self, rows: slice) -> "ChipList":
         if not isinstance(rows, slice):
             raise TypeError("a ChipList takes slices: use .names for the name of one chip")
-        return ChipList(self.paths[rows], self.folder, self.listed and self.listed[rows])
+        return self._part(self.paths[rows], self.listed and self.listed[rows])
 
     def take(self, rows: Sequence[int]) -> "ChipList":
         """The chips at these positions."""
         listed = self.listed and [self.listed[row] for row in rows]
-        return ChipList([self.paths[row] for row in rows], self.folder, listed)
+        return self._part([self.paths[row] for row in rows], listed)
 
     @cached_property
     def names(self) -> list[str]:
@@ -69,6 +70,9 @@ class ChipList:
         files = self._absolute(chain(self.other_inputs, self.paths))
         files = [entry[0] if f[-1] == "]" and (entry := split_stack(f)) else f for f in files]
         return list(dict.fromkeys(split_archive(f)[0] if ".zip" in f.lower() else f for f in files))
+
+    def _part(self, paths: list[str], listed: list[Facts] | None) -> "ChipList":
+        return ChipList(paths, self.folder, listed, label_pattern=self.label_pattern)
 
     def _absolute(self, paths: Iterable[str]) -> list[str]:
         if os.name == "nt":

@@ -1,12 +1,14 @@
 """From the paths that a user gives to one list of chips."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from pyklr.chips.chip import NO_LABEL, UNKNOWN, Facts
 from pyklr.chips.chip_list import ChipList
 from pyklr.chips.file_formats import PICTURES
+from pyklr.chips.label_pattern import as_label_pattern
 from pyklr.chips.labels import same_class, withhold_loose
 from pyklr.chips.manifest import is_manifest, read_manifest
 from pyklr.chips.names import extension, from_printable, printable
@@ -22,25 +24,33 @@ def find_chips(
     data: Location | Sequence[Location],
     selection: Selection = Selection(),  # noqa: B008
     labels: bool = True,
+    label_pattern: str | re.Pattern[str] | None = None,
 ) -> ChipList:
     """The chips in files, folders, zip archives, stacks and manifests, each of them once.
 
     A missing or damaged file is listed too, and reading it gives the cause. Only a manifest that
-    cannot be understood raises ChipError. `labels=False` is for a caller that reads no labels:
-    it saves the time of telling which folders are classes, and no label can then be a fault.
+    cannot be understood, or a selected class that no chip has, raises ChipError.
+
+    `label_pattern` is a regular expression that finds each chip's label in its file's name, as
+    `"^[^_]+"` does in `T72_001.png`. Only a manifest's label outranks it.
+
+    `labels=False` is for a caller that reads no labels or groups. Unless the selection names
+    classes, it saves the time of telling which folders are classes, and no label can be a fault.
     """
+    pattern = None if label_pattern is None else as_label_pattern(label_pattern)
+    labels = labels or bool(selection and selection.label)
     given = [data] if isinstance(data, str | os.PathLike) else data
     sources = [from_printable(os.fsdecode(source)) for source in given]
     if "" in sources:
         raise ChipError("an empty path names no file or folder")
     walker = Walker()
     manifests = dict.fromkeys(filter(is_manifest, sources))
-    chips = ChipList([], os.getcwd(), skipped=walker.skipped)
+    chips = ChipList([], os.getcwd(), skipped=walker.skipped, label_pattern=pattern)
     if len(sources) == 1 and not manifests:
         chips.paths = walker.expand(sources[0])  # One walk names nothing twice.
     else:
         _merge(_entries(sources, manifests, walker, labels), chips)
-    if labels:
+    if labels and not pattern:
         reader = Reader()
         withhold_loose(chips, sources, lambda path: reader.salvage(path).label)
     chips.other_inputs = [*manifests, *walker.previews]

@@ -3,9 +3,13 @@
 | Rank | Source   | It gives a label                                                    |
 |------|----------|---------------------------------------------------------------------|
 | 1    | manifest | in its column `label`, `class` or `category`                        |
-| 2    | file     | in a Phoenix header, a SAMPLE file or its name, or an `.npz` array  |
-| 3    | disc     | if the chip lies in the layout of the MSTAR discs                   |
-| 4    | folder   | as its own name, unless it is marked `NO_LABEL` for being no class  |
+| 2    | pattern  | in the file's name, if the user gives a label pattern               |
+| 3    | file     | in a Phoenix header, a SAMPLE file or its name, or an `.npz` array  |
+| 4    | disc     | if the chip lies in the layout of the MSTAR discs                   |
+| 5    | folder   | as its own name, unless it is marked `NO_LABEL` for being no class  |
+
+A pattern ends the table: a name that it does not match has no label, so that a slip in the pattern
+cannot pass unseen. A manifest stays above it, as the way to label the exceptions.
 
 `decide` applies the table to one chip. `settle` then looks at a whole set: it refuses a folder
 that contradicts a file, and gives each class one spelling.
@@ -22,6 +26,7 @@ from typing import Any, NamedTuple
 
 from pyklr.chips.chip import ARTICULATED, NO_LABEL, Facts
 from pyklr.chips.chip_list import ChipList
+from pyklr.chips.label_pattern import label_in_name
 from pyklr.chips.layout import Place, place_of
 from pyklr.chips.mstar import VEHICLES
 from pyklr.chips.names import extension
@@ -30,6 +35,7 @@ from pyklr.chips.stacks import split_stack
 from pyklr.errors import ChipError
 
 _UNLABELLED = "has no label: give one in a manifest, or use a folder that holds only its class"
+_UNMATCHED = "has no label: the label pattern does not match its name, or captures nothing"
 _VEHICLE_KEYS = {
     class_key(name): class_key(vehicle.label)
     for vehicle in VEHICLES.values()
@@ -43,7 +49,7 @@ _PART_WORDS = frozenset(
 
 
 class Origin(NamedTuple):
-    """Which row of the table gave a chip's label, and the label that its folder stands for."""
+    """Which row of the table decided a chip's label, and the label that its folder stands for."""
 
     source: str | None
     folder: str | None
@@ -57,16 +63,20 @@ class Settled(NamedTuple):
     notes: list[str]
 
 
-def decide(path: str, listed: Facts, own: Facts, place: Place) -> tuple[Facts, Origin]:
+def decide(
+    path: str, listed: Facts, own: Facts, place: Place, pattern: re.Pattern[str] | None = None
+) -> tuple[Facts, Origin]:
     """A chip's facts, from what its manifest, its file and its folders say, in that order."""
     withheld, folder = NO_LABEL in (listed.label, own.label), place.facts.label
     table = (
         ("manifest", listed.label),
+        ("pattern", label_in_name(path, pattern) if pattern else None),
         ("file", own.label),
         ("disc", folder if place.on_disc else None),
         ("folder", None if withheld else folder),
     )
-    source, label = next((row for row in table if row[1]), (None, None))
+    rows, no_label = (table[:2], ("pattern", None)) if pattern else (table, (None, None))
+    source, label = next((row for row in rows if row[1]), no_label)
     found = own.over(place.facts)
     scene = place.named_scene or (None if found.scene == ARTICULATED else found.scene)
     facts = listed.over(found._replace(scene=scene))._replace(label=label)
@@ -95,7 +105,7 @@ def settle(
     @cache
     def fault(label: str | None, origin: Origin, path: str) -> str | None:
         if label is None:
-            return _UNLABELLED
+            return _UNMATCHED if origin.source == "pattern" else _UNLABELLED
         if origin.source != "file" or origin.folder is None:
             return None
         own = _vehicle_key(label)
@@ -134,19 +144,23 @@ def overruled_folders(labels: Sequence[str | None], origins: Sequence[Origin]) -
 
 
 def require_class_folders(
-    chips: ChipList, origins: Sequence[Origin], sources: Sequence[str], new_model: bool
+    chips: ChipList, origins: Sequence[Origin], sources: Sequence[str], may_be_heap: bool
 ) -> None:
-    """Refuse a heap of unlabelled chips, and a tree in which either level may be the classes."""
+    """Refuse a heap of unlabelled chips, and a tree in which either level may be the classes.
+
+    A lone folder is no heap if it joins a model's classes, or was selected as a class.
+    """
     by_folder = {
         os.path.dirname(path): str(origin.folder)
         for (path, _), origin in zip(chips.entries(), origins, strict=True)
         if origin.source == "folder"
     }
     names = {class_key(label): label for label in by_folder.values()}
-    if new_model and len(names) == 1 and all(origin.source == "folder" for origin in origins):
+    if may_be_heap and len(names) == 1 and all(origin.source == "folder" for origin in origins):
         raise ChipError(
             f"{sources[0]}: the only label is the folder's name, {names.popitem()[1]}: "
-            "use a folder for each class, or give labels in a manifest"
+            "use a folder for each class, give labels in a manifest, or take them from the "
+            "files' names with --label-pattern"
         )
     folders = {PurePath(os.path.abspath(folder)): label for folder, label in by_folder.items()}
     for source in sources:

@@ -19,6 +19,7 @@ _LABEL_HEADINGS = ("label", "class", "category", "classes", "categories")  # By 
 _PATH_HEADING = re.compile(
     r'(?:^|([,;\t|]))(?:[^\S\t]|")*paths?(?:[^\S\t]|")*(?:([,;\t|])|$)', re.I
 )
+_FOR_TRAINING = ("label", "group")  # A caller that reads no labels never fails over these.
 _TITLE_LINES = 50
 _UNIT = re.compile(r"[\s_]*[(\[]?(degrees|deg|°)[)\]]?$")
 
@@ -36,7 +37,7 @@ def read_manifest(path: str, labels: bool = True) -> list[tuple[str, Facts]]:
     try:
         lines = io.StringIO(read_whole(path).decode("utf-8-sig"), newline="")
         skip, delimiter, header = _find_header(list(islice(lines, _TITLE_LINES)))
-        header = header if labels else ["" if name == "label" else name for name in header]
+        header = header if labels else ["" if name in _FOR_TRAINING else name for name in header]
         rows = list(_parse(lines, skip, delimiter, header))
     except UnicodeDecodeError as error:
         raise ChipError(

@@ -97,6 +97,7 @@ def run(args: argparse.Namespace) -> int:
     reading = Reading(
         model.window, options.convention(args, model.convention), args.jobs, args.skip_bad
     )
+    reading.label_pattern = args.label_pattern
     training = ChipSet(args.data, reading, options.selection(args)) if args.data else None
     known, unknown = (data and ChipSet(data, reading) for data in (args.calibrate, args.unknown))
     sets = [chips for chips in (training, known, unknown) if chips]

@@ -1,5 +1,6 @@
 """Crops to fit or calibrate on, with no chip dropped in silence."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ class Reading:
     skip_bad: bool
     spacing: Spacing | None = None
     stated: Spacing | None = None
+    label_pattern: re.Pattern[str] | None = None
 
 
 class ChipSet:
@@ -39,7 +41,8 @@ class ChipSet:
     def __init__(
         self, sources: list[str], reading: Reading, selection: Selection | None = None
     ) -> None:
-        self.chips = options.list_chips(sources, selection)
+        self.chips = options.list_chips(sources, selection, label_pattern=reading.label_pattern)
+        self._classes_named = bool(selection and selection.label)
         self._sources, self._reading = sources, reading
         describe = partial(describe_chips, convention=reading.convention)
         self.described = Batch.join(map_on_threads(describe, blocks(self.chips), reading.n_jobs))
@@ -57,7 +60,8 @@ class ChipSet:
     def settle_labels(self, classes: list[Any]) -> list[Any]:
         """Decide each chip's class, given those of a model that is updated. Returns those found."""
         described = self.described
-        require_class_folders(self.chips, described.origins, self._sources, new_model=not classes)
+        may_be_heap = not (classes or self._classes_named)
+        require_class_folders(self.chips, described.origins, self._sources, may_be_heap)
         self._labels, self._errors, notes = described.settled(classes)
         found = list(dict.fromkeys(label for label in self._labels if label is not None))
         require_one_type(compress(self._labels, [not error for error in self._errors]), classes)

@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> int:
 
     models = [path for path in args.paths if is_model(path)]
     data = [path for path in args.paths if path not in models]
-    if not data and (unused := options.given(args, *options.SELECTION, "pixels", "shadow")):
+    unused = options.given(args, *options.SELECTION, "label_pattern", "pixels", "shadow")
+    if unused and not data:
         raise UsageError(f"{unused[0]} has no effect without a data set")
     if not args.paths:
         _installation(args)
@@ -49,7 +50,7 @@ def _installation(args: argparse.Namespace) -> None:
 
 
 def _data_set(data: list[str], args: argparse.Namespace) -> int:
-    chips = options.list_chips(data, options.selection(args))
+    chips = options.list_chips(data, options.selection(args), label_pattern=args.label_pattern)
     read = partial(describe_chips, verify=True, convention=options.convention(args, Convention()))
     groups: Counter[tuple[Any, Any, Any]] = Counter()
     with ErrorLog() as log, progress("Checking", len(chips)) as bar:

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from pyklr.chips import ChipList, Selection, find_chips
 from pyklr.chips.convention import PIXELS, SHADOWS, Convention
+from pyklr.chips.label_pattern import as_label_pattern
 from pyklr.chips.spacing import as_spacing
 from pyklr.cli.console import say
-from pyklr.errors import ChipError
+from pyklr.errors import ChipError, PyklrError
 
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
 
-SELECTION = ("depression", "serial", "scene")
+# Each option, and its field of a Selection.
+SELECTION = {"depression": "depression", "serial": "serial", "scene": "scene", "class": "label"}
 DATA_HELP = "a chip file, a folder, a zip archive, a manifest (CSV) or a stack of chips"
 
 
@@ -46,12 +48,13 @@ spacing = checked(
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
-    """Add --depression, --serial and --scene."""
+    """Add --depression, --serial, --scene and --class, and the --label-pattern that it obeys."""
     group = parser.add_argument_group("selecting chips (repeat an option, or use commas)")
     for name, kind, metavar, meaning in (
         ("depression", checked(float, "a number", math.isfinite), "DEGREES", "angles, e.g. 15,17"),
         ("serial", checked(str, "a serial number", bool), "SERIAL", "vehicles, e.g. 9563,C71"),
         ("scene", positive_integer, "N", "scenes, e.g. 1"),
+        ("class", checked(str, "the name of a class", bool), "CLASS", "classes, e.g. BMP2,T72"),
     ):
         group.add_argument(
             f"--{name}",
@@ -60,6 +63,13 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
             metavar=metavar,
             help=f"only these {meaning}",
         )
+    parser.add_argument_group("labels").add_argument(
+        "--label-pattern",
+        type=_label_pattern,
+        metavar="REGEX",
+        help="take labels from file names, e.g. '^[^_]+' for T72_001.png: the group named label, "
+        "else the first group, else the whole match",
+    )
 
 
 def add_convention(parser: argparse.ArgumentParser, default: str = "as the model recorded") -> None:
@@ -108,7 +118,7 @@ def given(args: argparse.Namespace, *names: str) -> list[str]:
 
 def selection(args: argparse.Namespace) -> Selection:
     """The chips that the options ask for."""
-    return Selection(**{name: tuple(getattr(args, name) or ()) for name in SELECTION})
+    return Selection(**{field: getattr(args, name) for name, field in SELECTION.items()})
 
 
 def convention(args: argparse.Namespace, default: Convention) -> Convention:
@@ -124,10 +134,13 @@ def load_model(path: str, args: argparse.Namespace) -> "Recognizer":
 
 
 def list_chips(
-    data: Sequence[str], wanted: Selection | None = None, labels: bool = True
+    data: Sequence[str],
+    wanted: Selection | None = None,
+    labels: bool = True,
+    label_pattern: re.Pattern[str] | None = None,
 ) -> ChipList:
     """Find the chips in `data`, and say what was passed over. Finding none is an error."""
-    chips = find_chips(data, wanted or Selection(), labels)
+    chips = find_chips(data, wanted or Selection(), labels, label_pattern)
     if chips.skipped:
         say(f"Skipped {chips.skipped}.")
     if not len(chips):
@@ -138,6 +151,13 @@ def list_chips(
         others = ", nor does any other chip" if len(chips) > 1 else ""
         raise ChipError(f"{chips.names[0]}: does not exist{others}")
     return chips
+
+
+def _label_pattern(text: str) -> re.Pattern[str]:
+    try:
+        return as_label_pattern(text)
+    except PyklrError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def _each(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:

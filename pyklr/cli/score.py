@@ -45,7 +45,8 @@ def run(args: argparse.Namespace) -> int:
     with ExitStack() as stack:
         client = None if args.scheduler is None else stack.enter_context(_cluster(args.scheduler))
         model = options.load_model(args.model, args)
-        chips = options.list_chips(args.data, options.selection(args), labels=False)
+        wanted, pattern = options.selection(args), args.label_pattern
+        chips = options.list_chips(args.data, wanted, labels=False, label_pattern=pattern)
         job = Job(model, chips, options.convention(args, model.convention))
         results = stack.enter_context(_file(args, job) if to_file else _stream(args.output))
         tally = results.tally
@@ -84,6 +85,8 @@ def _summary(tally: Tally) -> str:
 def _check_usage(args: argparse.Namespace, to_file: bool) -> None:
     if args.scheduler is not None and args.jobs != -1:
         raise UsageError("--jobs has no effect with --scheduler: workers have their own threads")
+    if args.label_pattern and not options.given(args, "class"):
+        raise UsageError("--label-pattern has no effect without --class")
     resumable = False
     if to_file:
         protect_inputs([args.output], [args.model, *args.data])
