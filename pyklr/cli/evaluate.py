@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     for report in reports:
         check_writable(report)
     model = options.load_model(args.model, args)
-    chips = options.list_chips(args.data, options.selection(args))
+    chips = options.list_chips(args.data, options.selection(args), label_pattern=args.label_pattern)
     protect_inputs(reports, chain([args.model], args.data, chips.files()))
     for report in reports:
         protect_other_kinds(report, PAGE)
@@ -50,4 +50,7 @@ def run(args: argparse.Namespace) -> int:
         print_table(wording.measure_table(evaluation), numbers=3)
         print()
         print_table(wording.label_table(evaluation), numbers=3)
+        if by_depression := wording.depression_table(evaluation):
+            print()
+            print_table(by_depression, numbers=4)
     return 1 if evaluation.errors else 0

@@ -28,9 +28,13 @@ def evaluation_page(
         page.heading("Confusion matrix")
         page.figure(
             plots.confusion_matrix(evaluation),
-            "Chips by true and given label, before rejection. The shade shows the share of a row.",
+            "Accepted chips by true and given label, with the rejected ones in the last column. "
+            "Blue is the right outcome, orange a wrong label, and grey a known chip that was "
+            "rejected. The shade shows the share of a row.",
         )
+        page.paragraph("The accuracy of each label counts its rejected chips by their best class.")
         _table(page, wording.label_table(evaluation))
+        _by_depression(page, evaluation)
         _by_azimuth(page, evaluation)
         _by_serial(page, evaluation)
         _rejection(page, evaluation, model.threshold_)
@@ -61,6 +65,14 @@ def _summary(page: Page, evaluation: Evaluation) -> None:
     )
 
 
+def _by_depression(page: Page, evaluation: Evaluation) -> None:
+    page.heading("Accuracy by depression")
+    if rows := wording.depression_table(evaluation):
+        _table(page, rows)
+    else:
+        page.paragraph("No known chip has a depression in its header, its folders or a manifest.")
+
+
 def _by_azimuth(page: Page, evaluation: Evaluation) -> None:
     page.heading("Accuracy by azimuth")
     shown = Share.of(np.isfinite(evaluation.azimuth), evaluation.known)
@@ -83,10 +95,8 @@ def _by_serial(page: Page, evaluation: Evaluation) -> None:
     rows = []
     for label, serial in sorted(set(zip(truth[known], serials[known], strict=True))):
         among = (truth == label) & (serials == serial)
-        right, kept = Share.of(evaluation.right, among), Share.of(evaluation.accepted, among)
-        figures = wording.percent(right.value), wording.interval(right), wording.percent(kept.value)
-        rows.append([label, serial or "–", f"{right.total:,}", *figures])
-    page.table(["Label", "Serial", "Chips", "Accuracy", "95% interval", "Kept"], rows)
+        rows.append([label, serial or "–", *wording.accuracy_cells(evaluation, among)])
+    page.table(["Label", "Serial", *wording.ACCURACY_HEADER], rows)
 
 
 def _rejection(page: Page, evaluation: Evaluation, threshold: float) -> None:

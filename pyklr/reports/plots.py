@@ -19,20 +19,26 @@ _PICTURES_A_ROW = 6
 
 
 def confusion_matrix(evaluation: Evaluation) -> Figure:
-    """True labels down, and given labels across."""
-    classes, labels, counts = evaluation.classes, evaluation.labels(), evaluation.confusion()
+    """True labels down, and across, the labels given to accepted chips and then the rejected."""
+    classes, labels = evaluation.classes, evaluation.labels()
+    counts = evaluation.confusion_with_rejected()
     known = sum(label in classes for label in labels)
     names = [short(label) + " (unknown)" * (row >= known) for row, label in enumerate(labels)]
     if len(labels) > max(_MOST_ROWS, known):
         names = [*names[:known], "all unknown"]
         counts = np.vstack([counts[:known], counts[known:].sum(axis=0)])
     cell = min(0.5, (_PAGE_WIDTH - 2) / max(counts.shape))
-    figure = Figure((2.2 + cell * len(classes), 1.3 + cell * len(names)))
+    figure = Figure((2.2 + cell * counts.shape[1], 1.3 + cell * len(names)))
     axes = figure.subplots()
     shares = counts / counts.sum(axis=1, keepdims=True)
-    right = np.array([[label == name for name in classes] for label in labels[: len(names)]])
-    for colours, hidden in (("Blues", ~right), ("Oranges", right)):
-        cells = np.ma.masked_where(hidden | (counts == 0), shares)
+    # The right column for an unknown chip is that of the rejected.
+    right_columns = [classes.index(label) for label in labels[:known]]
+    right_columns += [len(classes)] * (len(names) - known)
+    columns = np.arange(counts.shape[1])
+    right, rejected = columns == np.c_[right_columns], columns == len(classes)
+    outcomes = {"Blues": right, "Oranges": ~right & ~rejected, "Greys": ~right & rejected}
+    for colours, shown in outcomes.items():
+        cells = np.ma.masked_where(~shown | (counts == 0), shares)
         axes.pcolormesh(cells, cmap=colours, norm=PowerNorm(0.5, 0, 1.3), ec="white", lw=cell * 2)
     size = min(9.5, 55 * cell)
     if max(counts.shape) <= _MOST_CELLS_WITH_COUNTS:
@@ -43,7 +49,8 @@ def confusion_matrix(evaluation: Evaluation) -> Figure:
             axes.text(
                 *place, count, color=colour, ha="center", va="center", size=min(size, 22 * cell)
             )
-    across = [short(name) for name in classes]
+    axes.axvline(len(classes), color=SOFT, lw=1)
+    across = [*map(short, classes), "Rejected"]
     axes.set_xticks(
         np.arange(len(across)) + 0.5,
         across,
@@ -52,6 +59,7 @@ def confusion_matrix(evaluation: Evaluation) -> Figure:
         ha="right",
         rotation_mode="anchor",
     )
+    axes.get_xticklabels()[-1].set_fontstyle("italic")
     axes.set_yticks(np.arange(len(names)) + 0.5, names, size=size)
     axes.set(xlabel="Label given", ylabel="True label", facecolor="#f4f6f9")
     axes.invert_yaxis()

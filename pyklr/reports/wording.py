@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from pyklr.chips.spacing import describe_spacing
 from pyklr.recognition.threshold import TO_REFUSE
 from pyklr.scoring.evaluation import Evaluation, Share
@@ -15,6 +17,7 @@ _MEASURES = {
     "accepted_right": "Right of all accepted, unknowns too",
 }
 _MOST_LISTED = 12
+ACCURACY_HEADER = ("Chips", "Accuracy", "95% interval", "Kept")
 
 
 def percent(value: float | None) -> str:
@@ -63,6 +66,21 @@ def label_table(evaluation: Evaluation) -> list[list[str]]:
         accuracy = percent(right.value if label in evaluation.classes else None)
         rows.append([label, f"{right.total:,}", accuracy, percent(kept.value)])
     return rows
+
+
+def accuracy_cells(evaluation: Evaluation, among: np.ndarray) -> list[str]:
+    """The figures of the chips marked in `among`, to go under `ACCURACY_HEADER`."""
+    right, kept = Share.of(evaluation.right, among), Share.of(evaluation.accepted, among)
+    return [f"{right.total:,}", percent(right.value), interval(right), percent(kept.value)]
+
+
+def depression_table(evaluation: Evaluation) -> list[list[str]]:
+    """A header, then the known chips' figures at each depression. Empty if none states one."""
+    rows = [
+        ["not stated" if angle is None else f"{angle}°", *accuracy_cells(evaluation, among)]
+        for angle, among in evaluation.depressions().items()
+    ]
+    return [["Depression", *ACCURACY_HEADER], *rows] if rows else []
 
 
 def caveats(evaluation: Evaluation) -> list[str]:

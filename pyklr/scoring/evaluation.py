@@ -59,6 +59,7 @@ class Evaluation:
     reject_score: np.ndarray
     serial: np.ndarray  # "" where unknown
     azimuth: np.ndarray  # NaN where unknown
+    depression: np.ndarray  # NaN where unknown
     in_training: np.ndarray
     errors: list[str]  # One for each chip that is left out.
     notes: list[str] = field(default_factory=list)  # On the labels.
@@ -93,8 +94,23 @@ class Evaluation:
 
     def confusion(self) -> np.ndarray:
         """Counts before rejection: a row for each of `labels()`, a column for each class."""
-        guesses = (self.predicted[self.truth == label] for label in self.labels())
-        return np.array([[np.sum(guess == name) for name in self.classes] for guess in guesses])
+        return self._counts(np.ones_like(self.accepted))
+
+    def confusion_with_rejected(self) -> np.ndarray:
+        """As `confusion`, but rejected chips count in a last column, and not under a class."""
+        return np.column_stack([self._counts(self.accepted), self._counts(~self.accepted).sum(1)])
+
+    def depressions(self) -> dict[int | None, np.ndarray]:
+        """Which known chips are at each whole degree, and then, under None, which state no angle.
+
+        It is empty if no known chip has a depression.
+        """
+        degrees, known = self.depression.round(), self.known
+        angles = np.unique(degrees[known & np.isfinite(degrees)])
+        among: dict[int | None, np.ndarray] = {int(a): known & (degrees == a) for a in angles}
+        if among and (rest := known & np.isnan(degrees)).any():
+            among[None] = rest
+        return among
 
     def reject_auc(self) -> float | None:
         """The chance that an unknown chip has a higher reject score than a known one."""
@@ -112,14 +128,38 @@ class Evaluation:
             "n_failed": len(self.errors),
             "n_in_training": int(self.in_training.sum()),
         }
-        for name, share in self.measures().items():
-            summary |= {name: share.value, f"{name}_interval": share.interval}
-        rows = zip(self.labels(), self.confusion().tolist(), strict=True)
+        # The rejected have a key of their own, because any name for their column may be a class.
+        decided = self.confusion_with_rejected()
         return summary | {
+            **_with_intervals(self.measures()),
             "reject_auc": self.reject_auc(),
-            "confusion": {label: dict(zip(self.classes, row, strict=True)) for label, row in rows},
+            "by_depression": [self._at(*entry) for entry in self.depressions().items()],
+            "confusion": self._by_name(self.confusion()),
+            "confusion_accepted": self._by_name(decided[:, :-1]),
+            "rejected": dict(zip(self.labels(), decided[:, -1].tolist(), strict=True)),
             "errors": self.errors,
         }
+
+    def _counts(self, among: np.ndarray) -> np.ndarray:
+        guesses = (self.predicted[among & (self.truth == label)] for label in self.labels())
+        counts = [[np.sum(guess == name) for name in self.classes] for guess in guesses]
+        return np.array(counts, int).reshape(-1, len(self.classes))
+
+    def _by_name(self, counts: np.ndarray) -> dict[str, dict[str, int]]:
+        rows = zip(self.labels(), counts.tolist(), strict=True)
+        return {label: dict(zip(self.classes, row, strict=True)) for label, row in rows}
+
+    def _at(self, depression: int | None, among: np.ndarray) -> dict[str, Any]:
+        right, kept = Share.of(self.right, among), Share.of(self.accepted, among)
+        shares = _with_intervals({"accuracy": right, "known_kept": kept})
+        return {"depression": depression, "n_known": right.total, **shares}
+
+
+def _with_intervals(shares: dict[str, Share]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, share in shares.items():
+        values |= {name: share.value, f"{name}_interval": share.interval}
+    return values
 
 
 def roc(wanted: np.ndarray, reject_score: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -155,6 +195,7 @@ def evaluate(
         reject_score=scores.reject_score[index],
         serial=np.array([text or "" for text in batch.serials], str)[index],
         azimuth=np.array(batch.azimuths, float)[index],
+        depression=np.array(batch.depressions, float)[index],
         in_training=np.concatenate(in_training)[index],
         errors=[error for error in errors if error],
         notes=notes,

@@ -29,6 +29,18 @@ def test_it_says_when_its_chips_were_in_the_training_set(pyklr, here, simulated)
     assert "Accuracy after rejection" in lines
 
 
+def test_accuracy_by_depression_is_that_of_each_selection(pyklr, here, simulated):
+    words = "evaluate", "model.klr", "test", simulated / "train/SIM1", simulated / "others"
+    rows = json.loads(pyklr(*words, "--json").out)["by_depression"]
+    table = [line.split()[:3] for line in pyklr(*words).out.splitlines()[-2:]]
+    assert [row["depression"] for row in rows] == [15, 17]
+    for row, cells in zip(rows, table, strict=True):
+        angle = row.pop("depression")
+        alone = json.loads(pyklr(*words, "--depression", angle, "--json").out)
+        assert row == {key: alone[key] for key in row}
+        assert cells == [f"{angle}°", "30", f"{row['accuracy']:.2%}"]
+
+
 def test_unknown_chips_alone_have_no_accuracy(pyklr, here, simulated):
     summary = json.loads(pyklr("evaluate", "model.klr", simulated / "others", "--json").out)
     assert (summary["accuracy"], summary["reject_auc"], summary["n_unknown"]) == (None, None, 20)

@@ -43,6 +43,7 @@ def test_the_page_is_whole_and_needs_no_other_file(render, flawed):
     assert re.findall(r"<h2[^>]*>([^<]*)", html) == [
         "Accuracy",
         "Confusion matrix",
+        "Accuracy by depression",
         "Accuracy by azimuth",
         "Accuracy by serial",
         "Reject ROC",
@@ -51,6 +52,7 @@ def test_the_page_is_whole_and_needs_no_other_file(render, flawed):
     ]
     assert "93.33%" in html
     assert "78.68% to 98.15%" in html
+    assert re.search(r"<td>15°</td><td[^>]*>30</td><td[^>]*>93.33%", html)
     assert re.findall(r'src="(.{10})', html) == ["data:image"] * 4
     assert re.findall(r"chip\d+\.000", html) == ["chip012.000", "chip003.000"]
 
@@ -67,18 +69,19 @@ def test_users_text_stays_text(render, flawed):
 
 def test_sections_without_their_facts_say_so(render, flawed):
     truth = np.full(50, "SIM1")
-    bare = replace(
-        flawed, truth=truth, predicted=truth, serial=np.full(50, ""), azimuth=np.full(50, np.nan)
-    )
-    html = render(bare)
+    angles = dict.fromkeys(("azimuth", "depression"), np.full(50, np.nan))
+    html = render(replace(flawed, truth=truth, predicted=truth, serial=np.full(50, ""), **angles))
+    assert "has a depression" in html
     assert html.count("<img") == 1
     assert all(
         words in html for words in ("has an azimuth", "has a serial", "of one kind", "got a wrong")
     )
 
 
-def test_the_confusion_matrix_has_true_labels_down(flawed):
-    (axes,) = plots.confusion_matrix(flawed).axes
+def test_the_confusion_matrix_has_true_labels_down_and_the_rejected_last(flawed):
+    accepted = flawed.accepted.copy()
+    accepted[[12, 30]] = False, True
+    (axes,) = plots.confusion_matrix(replace(flawed, accepted=accepted)).axes
     counts = {
         (int(text.get_position()[1]), int(text.get_position()[0])): text.get_text()
         for text in axes.texts
@@ -87,10 +90,20 @@ def test_the_confusion_matrix_has_true_labels_down(flawed):
         (0, 0): "9",
         (0, 2): "1",
         (1, 1): "9",
-        (1, 2): "1",
+        (1, 3): "1",
         (2, 2): "10",
-        (3, 0): "10",
-        (4, 0): "10",
+        (3, 0): "1",
+        (3, 3): "9",
+        (4, 3): "10",
+    }
+    assert axes.get_xticklabels()[3].get_text() == "Rejected"
+    coloured = {
+        mesh.cmap.name: np.argwhere(~mesh.get_array().mask).tolist() for mesh in axes.collections
+    }
+    assert coloured == {
+        "Blues": [[0, 0], [1, 1], [2, 2], [3, 3], [4, 3]],
+        "Oranges": [[0, 2], [3, 0]],
+        "Greys": [[1, 3]],
     }
     assert axes.get_yticklabels()[3].get_text() == "SIM4 (unknown)"
 

@@ -1,5 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pyklr.scoring.evaluation import Evaluation, Share
 
@@ -15,6 +19,7 @@ def evaluation():
         reject_score=np.array([0.1, 0.2, 0.7, 0.1, 0.3, 0.25, 0.8, 0.9]),
         serial=np.full(8, ""),
         azimuth=np.full(8, np.nan),
+        depression=np.array([17.2, 16.8, 15, 15, np.nan, 15, 45, np.nan]),
         in_training=np.array([1, 0, 0, 0, 0, 0, 0, 0], bool),
         errors=["c: the file is empty"],
     )
@@ -40,6 +45,43 @@ def test_a_worked_example(evaluation):
         summary[f"n_{kind}"] for kind in ("chips", "known", "unknown", "failed", "in_training")
     ]
     assert counts == [9, 5, 3, 1, 1]
+
+
+def test_rejected_chips_have_a_column_of_their_own(evaluation):
+    assert evaluation.confusion_with_rejected().tolist() == [[2, 0, 1], [1, 1, 0], [1, 0, 2]]
+    summary = evaluation.summary()
+    assert summary["confusion_accepted"]["a"] == {"a": 2, "b": 0}
+    assert summary["rejected"] == {"a": 1, "b": 0, "x": 2}
+
+
+def test_known_chips_by_whole_degrees_of_depression(evaluation):
+    keys = "depression", "n_known", "accuracy", "known_kept"
+    rows = [[row[key] for key in keys] for row in evaluation.summary()["by_depression"]]
+    assert rows == [[15, 2, 0.5, 0.5], [17, 2, 1, 1], [None, 1, 0, 1]]
+    only_unknowns = replace(evaluation, depression=np.where(evaluation.known, np.nan, 15))
+    assert only_unknowns.summary()["by_depression"] == []
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["a", "rejected", "x"]),
+            st.sampled_from(["a", "rejected"]),
+            st.booleans(),
+            st.floats(0, 90) | st.just(np.nan),
+        )
+    )
+)
+def test_every_chip_is_counted_once(chips):
+    columns = zip(("a", "a", True, 17), *chips, strict=True)
+    truth, predicted, accepted, depression = map(np.array, columns)
+    zeros = np.zeros(len(truth))
+    facts = zeros.astype(str), zeros, depression, zeros > 0
+    evaluation = Evaluation(["a", "rejected"], zeros, truth, predicted, accepted, zeros, *facts, [])
+    before, after = evaluation.confusion(), evaluation.confusion_with_rejected()
+    assert before.sum(axis=1).tolist() == after.sum(axis=1).tolist()
+    assert (after.sum(), after[:, -1].sum()) == (len(truth), np.sum(~accepted))
+    assert (sum(evaluation.depressions().values()) == evaluation.known).all()
 
 
 def test_the_interval_is_wilsons():
