@@ -76,7 +76,7 @@ class Selection:
         return selected
 
     def _require_classes(self, candidates: set[_Candidate], narrowed: bool) -> None:
-        if candidates and all(chip.damaged and chip.by_folder for chip in candidates):
+        if candidates and all(chip.damaged for chip in candidates):
             return  # As after a mistyped path. The chips' own errors say more.
         found = set(spellings(chip.label for chip in candidates if chip.label).values())
         keys = set(map(class_key, found))

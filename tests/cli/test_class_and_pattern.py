@@ -36,7 +36,8 @@ def test_every_command_selects_classes(pyklr, here):
 )
 def test_mistakes_are_named(pyklr, here, command):
     assert pyklr(*command, "test", "--class", "SIM1,SIM9").refused(1, "'SIM9'", "SIM1, SIM2, SIM3")
-    assert pyklr(*command, "tset", "--class", "SIM1").refused(1, "tset: does not exist")
+    for pattern in ((), PATTERN):
+        assert pyklr(*command, "tset", "--class=SIM1", *pattern).refused(1, "tset: does not exist")
     assert pyklr(*command, "test", "--class", "SIM1,").refused(2, "--class")
     assert pyklr(*command, "test", "--label-pattern", "(").refused(2, "--label-pattern", "missing")
 
