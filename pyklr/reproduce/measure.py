@@ -7,11 +7,11 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from pyklr.classifier.base import ResidualClassifier
 from pyklr.classifier.estimator import KLRClassifier
 from pyklr.recognition.recognizer import Recognizer
+from pyklr.reproduce.fitting import Fitter, fit_afresh
 from pyklr.reproduce.methods import Method
 from pyklr.reproduce.published import ACCURACY
 from pyklr.reproduce.result import Result
@@ -25,23 +25,21 @@ KEEPS = (0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 _NO_CURVE = ("simulated point", "blank")
 
 
-def measure(trial: Trial, method: Method, n_jobs: int) -> Result:
+def measure(trial: Trial, method: Method, fitter: Fitter, n_jobs: int) -> Result:
     """Tune, fit and test the method on each of the trial's splits."""
     protocol = trial.protocol
     runs: dict[str, list[Any]] = defaultdict(list)
     curves: dict[str, dict[str, tuple[np.ndarray, np.ndarray, float]]] = defaultdict(dict)
     for split in trial.splits(method.features, method.size):
-        extra = {"azimuth": split.azimuth} if method.name == "tm" else {}
+        extra = method.fit_params(split.azimuth)
         settings = choose(method.estimator, method.grid, split.X, split.y, n_jobs, **extra)
-        model = clone(method.estimator, safe=False)
-        if settings:
-            model.set_params(**settings)
-        elif isinstance(model, KLRClassifier) and not runs:
+        if isinstance(method.estimator, KLRClassifier) and not settings and not runs:
             # Load its code off the clock, as tuning does for the others.
-            _accuracy(clone(model), split)
+            _accuracy_with(method, {}, split)
+        model, seconds_to_fit = fitter.fit(protocol, method, settings, split)
         start = perf_counter()
-        accuracy = _accuracy(model, split, **extra)
-        runs["seconds"].append(perf_counter() - start)
+        accuracy = _accuracy(model, split.X_test, split.y_test)
+        runs["seconds"].append(seconds_to_fit + perf_counter() - start)
         runs["accuracy"].append(accuracy)
         runs["settings"].append(settings)
         runs["n_train"].append(len(split.y))
@@ -79,22 +77,30 @@ def measure(trial: Trial, method: Method, n_jobs: int) -> Result:
             }
     if protocol.sweep and isinstance(model, KLRClassifier):
         result.sweep = [
-            {"lam": lam, "accuracy": _accuracy(clone(model).set_params(lam=lam), split)}
+            {"lam": lam, "accuracy": _accuracy_with(method, settings | {"lam": lam}, split)}
             for lam in SWEPT_LAMBDAS
         ]
+    for damage in protocol.damages:
+        samples = trial.damaged(damage, method.features, method.size)
+        result.damaged.append(
+            damage._asdict() | {"accuracy": _accuracy(model, samples, split.y_test)}
+        )
     return result
 
 
-def _accuracy(model: Any, split: Split, **fit_params: Any) -> float:
-    model.fit(split.X, split.y, **fit_params)
+def _accuracy(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     if isinstance(model, Recognizer):
-        return float(np.mean(model.recognize(split.X_test).label == split.y_test))
-    return float(model.score(split.X_test, split.y_test))
+        return float(np.mean(model.recognize(X).label == y))
+    return float(model.score(X, y))
+
+
+def _accuracy_with(method: Method, settings: dict[str, Any], split: Split) -> float:
+    return _accuracy(fit_afresh(method, settings, split).model, split.X_test, split.y_test)
 
 
 def _reject_scores(model: Any) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
     if isinstance(model, Recognizer):
-        return {"novelty": lambda crops: model.recognize(crops).novelty}
+        return {model.reject: lambda crops: model.recognize(crops).reject_score}
     if isinstance(model, KLRClassifier):
         return {"nmr": model.nmr, "novelty": lambda X: model.classify(X)[1]}
     return {"nmr": model.nmr} if isinstance(model, ResidualClassifier) else {}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier
@@ -48,6 +49,15 @@ class Method:
     def needs_azimuth(self) -> bool:
         """Whether it cannot be trained on chips of unknown azimuth."""
         return self.name == "tm" or self.features == "aligned"
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it is the default recognizer."""
+        return self.features == "robust"
+
+    def fit_params(self, azimuths: np.ndarray) -> dict[str, Any]:
+        """What its `fit` takes beside samples and labels."""
+        return {"azimuth": azimuths} if self.name == "tm" else {}
 
 
 def methods_for(protocol: Protocol, name: str, backend: str, n_jobs: int) -> Iterator[Method]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pyklr.chips import find_chips
+from pyklr.reproduce.damage import Damage
 from pyklr.reproduce.dataset import Chips, Dataset, Series
 
 PAPER_METHODS = ("sr", "svm", "ksvm", "ksr", "ksrp", "ksrdr")
@@ -27,6 +28,7 @@ class Protocol:
     variants: tuple[Series, ...] = ()  # More vehicles to keep, if the data has them.
     thresholds: bool = False  # Measure what the default threshold keeps and refuses.
     shift: int = 0  # Move each test chip by up to this many pixels on each axis.
+    damages: tuple[Damage, ...] = ()  # Test the one fit again with each done to the test chips.
     per_class: int = 0  # Train on random draws of this many chips a class.
     leave_out: bool = False  # Train without each class in turn, which is then to be refused.
     resplit: bool = False  # Pool the chips, align them by azimuth and split them at random.
@@ -35,6 +37,11 @@ class Protocol:
     def needs(self) -> tuple[Series, ...]:
         """The chips without which it gives no figure."""
         return self.train + self.test + self.confusers
+
+    @property
+    def trains_on_all(self) -> bool:
+        """Whether it has one split, which trains on every chip of `train`."""
+        return not (self.per_class or self.leave_out or self.resplit)
 
     @property
     def n_train(self) -> int:
@@ -88,6 +95,19 @@ _VARIANTS = ("BMP2 9566", "BMP2 C21", "T72 812", "T72 S7")
 _STEEP = ("2S1", "BRDM2", "T72 A64", "ZSU234")
 _CONFIGURATIONS = ("T72 S7", "T72 A32", "T72 A62", "T72 A63", "T72 A64")
 _VERSIONS = ("BMP2 9566", "BMP2 C21", "T72 812", "T72 A04", "T72 A05", "T72 A07", "T72 A10")
+_DAMAGES = (
+    Damage("replaced", 0.05),
+    Damage("replaced", 0.15),
+    Damage("noise", 0),
+    Damage("noise", -5),
+    Damage("hidden", 0.2),
+    Damage("hidden", 0.4),
+    Damage("ground", 0.5),
+    Damage("ground", 2),
+    Damage("blur", 1),
+    Damage("blur", 2),
+    Damage("speckle", 1),
+)
 
 _SOC = Protocol(
     "soc", "Ten vehicles, trained at 17° and tested at 15°.", _at(_TEN, 17), _at(_TEN, 15)
@@ -137,6 +157,18 @@ _ALL = (
     ),
     replace(
         _SOC,
+        name="soc-steep",
+        summary="Trained as soc, and tested on 2S1, BRDM2 and ZSU234 at 30°.",
+        test=_at(["2S1", "BRDM2", "ZSU234"], 30),
+    ),
+    replace(
+        _SOC,
+        name="soc-damaged",
+        summary="As soc, and then with each kind of simulated damage done to the test chips.",
+        damages=_DAMAGES,
+    ),
+    replace(
+        _SOC,
         name="soc-left-out",
         summary="As soc, trained without each class in turn, whose test chips are to be refused.",
         leave_out=True,
@@ -149,7 +181,7 @@ _ALL = (
             summary=f"As soc, trained on random draws of {count} chips a class.",
             per_class=count,
         )
-        for count in (10, 30)
+        for count in (5, 10, 30)
     ),
     Protocol(
         "eoc-depression",

@@ -24,6 +24,7 @@ class Result:
     seconds: float  # To fit and predict with those settings.
     backend: str | None = None
     sweep: list[dict[str, float]] = field(default_factory=list)  # Accuracy for each λ.
+    damaged: list[dict[str, Any]] = field(default_factory=list)  # Accuracy for each damage.
     auc: dict[str, dict[str, float]] = field(default_factory=dict)  # By score, then by outlier.
     roc: dict[str, dict[str, list[list[float]]]] = field(default_factory=dict)  # Likewise.
     thresholds: list[dict[str, Any]] = field(default_factory=list)  # Shares kept and refused.

@@ -7,6 +7,7 @@ from statistics import stdev
 from typing import NamedTuple
 
 from pyklr.reports.wording import percent
+from pyklr.reproduce.damage import Damage
 from pyklr.reproduce.protocols import PROTOCOLS
 from pyklr.reproduce.result import Result
 
@@ -51,6 +52,8 @@ def tables(results: Sequence[Result], settings: bool = False) -> Iterator[Table]
             for points in zip(*(result.sweep for result in swept), strict=True)
         ]
         yield Table("Accuracy of KLR for each λ", [["λ", *map(input_of, swept)], *rows])
+    if results[0].damaged:
+        yield _damaged(results)
     if any(result.auc for result in results):
         yield _areas(results)
     yield from (_thresholds(result) for result in results if result.thresholds)
@@ -110,6 +113,17 @@ def _settings(result: Result) -> str:
         for settings in result.settings
     )
     return Counter(texts).most_common(1)[0][0]
+
+
+def _damaged(results: Sequence[Result]) -> Table:
+    rows = [
+        [
+            str(Damage(points[0]["kind"], points[0]["amount"])),
+            *(percent(point["accuracy"]) for point in points),
+        ]
+        for points in zip(*(result.damaged for result in results), strict=True)
+    ]
+    return Table("Accuracy after simulated damage", [["Damage", *map(full_name, results)], *rows])
 
 
 def _areas(results: Sequence[Result]) -> Table:

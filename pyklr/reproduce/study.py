@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from pyklr.chips import ChipList
 from pyklr.errors import PyklrError
-from pyklr.features.recipes import make_recipe
 from pyklr.reproduce.dataset import Dataset, read_crops
+from pyklr.reproduce.fitting import Fitter
 from pyklr.reproduce.measure import measure
 from pyklr.reproduce.methods import Method, methods_for
 from pyklr.reproduce.protocols import METHODS, PROTOCOLS, Protocol
 from pyklr.reproduce.result import Result
-from pyklr.reproduce.trial import Trial
+from pyklr.reproduce.trial import Trial, window_for
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.threads import resolve_jobs
 
@@ -53,7 +53,7 @@ class Study:
                 method
                 for name in chosen
                 for method in methods_for(protocol, name, self.backend, self.n_jobs)
-                if features is None or (method.features == "robust") == (features == "robust")
+                if features is None or method.is_default == (features == "robust")
             ]
             if methods:
                 self._add(protocol, methods, bool(protocols), names)
@@ -64,16 +64,15 @@ class Study:
         """Measure everything in the plan, telling `starting` of each experiment."""
         if self.clutter is not None:  # Refuse bad clutter now, and not halfway through.
             planned = {method.features for methods in self.plan.values() for method in methods}
-            read_crops(
-                self.clutter, make_recipe("robust" if "robust" in planned else "paper").window
-            )
+            read_crops(self.clutter, window_for("robust" if "robust" in planned else "paper"))
+        fitter = Fitter()
         for protocol, methods in self.plan.items():
             trial = Trial(protocol, self.dataset, self.clutter, self.n_jobs)
             try:
                 for method in methods:
                     starting(f"{protocol.name}, {method.name}")
                     with blas_threads(resolve_jobs(self.n_jobs)):
-                        result = measure(trial, method, self.n_jobs)
+                        result = measure(trial, method, fitter, self.n_jobs)
                     yield result
             except PyklrError as error:
                 self._leave_out(f"{protocol.name}: stopped: {error}", True)

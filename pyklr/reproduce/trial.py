@@ -12,6 +12,8 @@ from pyklr.chips import ChipList, crop_chips
 from pyklr.features.base import unit_rows
 from pyklr.features.paper import WINDOW
 from pyklr.features.recipes import make_recipe
+from pyklr.recognition.recognizer import Recognizer
+from pyklr.reproduce.damage import DAMAGED_WINDOW, Damage
 from pyklr.reproduce.dataset import Chips, Dataset, read_crops
 from pyklr.reproduce.protocols import Protocol
 from pyklr.runtime.lazy import cached_property
@@ -53,13 +55,24 @@ class Trial:
         """The splits whose accuracies are averaged. "robust" gives crops, for a `Recognizer`."""
         if features == "aligned":
             return iter(self._aligned_splits)
-        if features == "robust":
-            return self._draws(self._crops(make_recipe(features).window))
-        if size is None:
-            return self._draws(_converted(self._crops(WINDOW), _unit_pixels))
-        recipe = make_recipe(features, size)
-        whole = self._crops(recipe.window)
-        return self._draws(_converted(whole, lambda crops: recipe.extract(crops, self._n_jobs)))
+        whole = self._crops(window_for(features))
+        if features != "robust":
+            whole = _converted(whole, lambda crops: self._samples(crops, features, size))
+        return self._draws(whole)
+
+    def damaged(self, damage: Damage, features: str, size: int | None) -> np.ndarray:
+        """The test samples after damage. They are not kept, as all kinds would fill a gigabyte."""
+        crops = crop_chips(damage.done_to(self._crops_to_damage), window_for(features))
+        return self._samples(crops, features, size)
+
+    @cached_property
+    def _crops_to_damage(self) -> np.ndarray:
+        return self._dataset.read(self.protocol.test, DAMAGED_WINDOW).crops
+
+    def _samples(self, crops: np.ndarray, features: str, size: int | None) -> np.ndarray:
+        if size:
+            return make_recipe(features, size).extract(crops, self._n_jobs)
+        return crops if features == "robust" else _unit_pixels(crops)
 
     def _crops(self, window: int) -> Split:
         if window not in self._by_window:
@@ -118,6 +131,11 @@ class Trial:
             X = pca.transform(pixels) / np.sqrt(pca.explained_variance_.sum())
             splits.append(Split(X[train], y[train], chips.azimuths[train], X[test], y[test]))
         return splits
+
+
+def window_for(features: str) -> int:
+    """The side of the crop that a method with these features is given."""
+    return Recognizer().window if features == "robust" else WINDOW
 
 
 def shifted(crops: np.ndarray, window: int) -> np.ndarray:

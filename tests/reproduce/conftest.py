@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +45,7 @@ def discs(tmp_path_factory):
 
 @pytest.fixture
 def small_protocols(monkeypatch):
-    """Cut all but the eoc protocols down to the vehicles and sizes of `discs`."""
+    """Cut the protocols down to the vehicles and sizes of `discs`, but for those it cannot fill."""
     present = {(label, serial) for _, label, serial, _ in VEHICLES} | {("BTR70", None)}
 
     def cut(wanted, also=()):
@@ -54,13 +55,13 @@ def small_protocols(monkeypatch):
     monkeypatch.setattr(trial, "DRAWS", 2)
     monkeypatch.setattr(trial, "RESPLITS", 2)
     for name, protocol in protocols.PROTOCOLS.items():
-        if not name.startswith("eoc"):
+        if not name.startswith(("eoc", "soc-steep")):
             small = replace(
                 protocol,
                 train=cut(protocol.train),
                 test=cut(protocol.test),
                 variants=cut(protocol.variants),
                 confusers=cut(protocol.confusers, [("D7", None)]),
-                per_class=protocol.per_class // 3,
+                per_class=math.ceil(protocol.per_class / 3),
             )
             monkeypatch.setitem(protocols.PROTOCOLS, name, small)

@@ -9,6 +9,8 @@ from sklearn.metrics import roc_auc_score
 from pyklr import ChipFeatures, KLRClassifier, Recognizer
 from pyklr.chips import find_chips, read_batch
 from pyklr.cli import main
+from pyklr.reproduce.damage import Damage
+from pyklr.reproduce.fitting import fit_afresh
 from pyklr.reproduce.protocols import METHODS, load_split
 
 
@@ -62,6 +64,7 @@ class TestOnSimulatedDiscs:
         assert page.count("<img") == 6
         assert "Contrast-enhanced clutter" in page
         assert "eoc-version: not run" in page
+        assert "noise -5 dB" in page
 
     def test_rerun_on_other_threads_gives_the_same_figures(self, reproduce, discs):
         words = "soc-30", "four-class-cv", "--data", discs / "raw", "--method", "sr,cart", "ksvm"
@@ -87,6 +90,52 @@ class TestOnSimulatedDiscs:
             assert row["kept"]["standard"] == model.recognize(test.crops).accepted.mean()
             assert row["refused"]["D7"] == np.mean(~model.recognize(confusers).accepted)
             assert row["default"] == (row["keep"] is None)
+
+    def test_left_out_figures_judge_the_reject_score(self, reproduce, discs):
+        _, (row,), _ = reproduce("soc-left-out", "--data", discs / "raw", "--features", "robust")
+        train, test = load_split("soc", discs / "raw", 128)
+        areas, kept, refused = [], [], []
+        for label in np.unique(train.labels):
+            others, unknown = train.labels != label, test.labels == label
+            out = Recognizer().fit(train.crops[others], train.labels[others]).recognize(test.crops)
+            areas.append(roc_auc_score(unknown, out.reject_score))
+            kept.append(out.accepted[~unknown].mean())
+            refused.append(1 - out.accepted[unknown].mean())
+        assert row["auc"]["novelty"]["mean"] == pytest.approx(np.mean(areas))
+        default = row["thresholds"][0]
+        assert default["kept"] == pytest.approx({"standard": np.mean(kept)})
+        assert default["refused"] == pytest.approx({"class left out": np.mean(refused)})
+
+    def test_damage_figures_are_those_of_the_public_classes(self, reproduce, discs):
+        _, (*_, paper, default), _ = reproduce("soc-damaged", "--data", discs / "raw")
+        train, test = load_split("soc", discs / "raw", 104)
+        features = ChipFeatures("paper", size=10).fit(train.crops)
+        klr = KLRClassifier(gamma=5).fit(features.transform(train.crops), train.labels)
+        model = Recognizer().fit(train.crops, train.labels)
+        assert len(default["damaged"]) == 11
+        for of_paper, of_default in zip(paper["damaged"], default["damaged"], strict=True):
+            crops = Damage(of_default["kind"], of_default["amount"]).done_to(test.crops)
+            assert of_paper["accuracy"] == klr.score(features.transform(crops), test.labels)
+            assert of_default["accuracy"] == np.mean(model.recognize(crops).label == test.labels)
+        assert min(row["accuracy"] for row in paper["damaged"]) < paper["accuracy"]
+
+    def test_shared_fit_counts_in_each_time_and_changes_no_figure(
+        self, reproduce, discs, monkeypatch
+    ):
+        sizes = []
+
+        def slow_fit(method, settings, split):
+            sizes.append(len(split.y))
+            return fit_afresh(method, settings, split)._replace(seconds=1000)
+
+        monkeypatch.setattr("pyklr.reproduce.fitting.fit_afresh", slow_fit)
+        words = "--data", discs / "raw", "--features", "robust"
+        _, rows, _ = reproduce("soc", "soc-5", "soc-shifted", "soc-damaged", "ten-class", *words)
+        assert sizes == [54, 6, 6]
+        assert [row["seconds"] > 1000 for row in rows] == [True] * 5
+        _, (alone,), _ = reproduce("ten-class", *words)
+        assert alone | {"seconds": 0} == rows[-1] | {"seconds": 0}
+        assert set(alone["thresholds"][0]["kept"]) == {"standard", "variants"}
 
     def test_tables_set_published_beside_measured(self, discs, capsys):
         assert main(["reproduce", "three-class", "--data", str(discs / "pictures")]) == 0

@@ -30,6 +30,7 @@ def rows(X):
         ("rejection", 698, 587),
         ("ten-class", 2747, 3203),
         ("soc", 2747, 2425),
+        ("soc-steep", 2747, 863),
         ("eoc-depression", 1195, 1151),
         ("eoc-configuration", 996, 2710),
         ("eoc-version", 996, 3569),
