@@ -42,6 +42,10 @@ class ModelError(PyklrError):
     """A model file cannot be opened."""
 
 
+class NoModelError(PyklrError, AttributeError):
+    """A recognizer has been neither fitted nor loaded, and so lacks the attributes of a model."""
+
+
 class UsageError(PyklrError):
     """Options of a command that contradict each other or would have no effect."""
 

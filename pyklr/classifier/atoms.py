@@ -16,7 +16,7 @@ from pyklr.errors import PyklrError
 from pyklr.kernels import Kernel
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.memory import require_memory
-from pyklr.runtime.threads import resolve_jobs, symmetric_jobs
+from pyklr.runtime.threads import resolve_jobs, split, symmetric_jobs
 
 _SAMPLES_AN_ATOM, _SEEDS_AN_ATOM = 24, 4
 _ITERATIONS = 8
@@ -33,8 +33,12 @@ def learn_atoms(
     random: np.random.RandomState,
     backend: str,
     n_jobs: int | None,
-) -> Dictionary:
-    """k-means centres of each class, with ridge weights that are fitted on every sample."""
+) -> tuple[Dictionary, np.ndarray | None]:
+    """k-means centres of each class, with ridge weights that are fitted on every sample.
+
+    The `held_out` samples shape no atom. With the dictionary come the ridge scores that they got
+    before they joined the weights.
+    """
     usable = np.arange(len(X)) if held_out is None else np.flatnonzero(~held_out)
     sizes = np.bincount(labels[usable])
     if n_atoms < len(sizes):
@@ -49,7 +53,19 @@ def learn_atoms(
         ]
     counts = np.array([len(centres) for centres in atoms])
     dictionary = Dictionary(kernel, lam, np.vstack(atoms), np.arange(counts.sum()), counts)
-    return replace(dictionary, weights=_ridge_weights(dictionary, X, labels, backend, n_jobs))
+    equations = _NormalEquations(dictionary, backend, n_jobs)
+    if held_out is None or not held_out.any():
+        equations.add(X, labels)
+        return replace(dictionary, weights=equations.solution()), None
+    for rows in split(len(usable), _BLOCK_ROWS):
+        equations.add(X[usable[rows]], labels[usable[rows]])
+    unseen, last = equations.solution(), np.flatnonzero(held_out)
+    votes = []
+    for rows in split(len(last), _BLOCK_ROWS):
+        with blas_threads(resolve_jobs(n_jobs)):
+            votes.append(kernel.matrix(X[last[rows]], dictionary.samples) @ unseen)
+        equations.add(X[last[rows]], labels[last[rows]])
+    return replace(dictionary, weights=equations.solution()), np.vstack(votes)
 
 
 def _shares(sizes: np.ndarray, total: int) -> np.ndarray:
@@ -78,26 +94,31 @@ def _centres(
         return kmeans2(samples, start, _ITERATIONS, minit="matrix")[0] + mean
 
 
-def _ridge_weights(
-    dictionary: Dictionary, X: np.ndarray, labels: np.ndarray, backend: str, n_jobs: int | None
-) -> np.ndarray:
-    """Solve (KᵀK + λΦ)W = KᵀY, where K holds every sample's kernel vector and Y its class."""
-    vectors = Vectors(dictionary, backends.load(backend))
-    system = vectors.lower_gram(n_jobs)
-    for i, row in enumerate(system):
-        row[: i + 1] *= dictionary.lam
-    targets = np.zeros((len(system), len(dictionary.counts)))
-    vectors.backend.add_normal_equations(vectors.packed(F64), X, labels, system, targets, n_jobs)
-    vectors.backend.mirror(system, n_jobs)
-    if not np.isfinite(system).all():
-        raise PyklrError("the training samples hold values so large that the kernel overflows")
-    if dictionary.kernel.name == "rbf" and np.median(targets.max(axis=1)) < 1e-12:
-        raise PyklrError(
-            f"with γ = {dictionary.kernel.gamma:g} the atoms reach no samples: lower gamma"
-        )
-    # Squaring K squares its condition, so rounding alone can make the system singular.
-    system[np.diag_indices_from(system)] += 1e-14 * np.abs(system.diagonal()).sum()
-    if dictionary.kernel.definite and vectors.backend.solve(system.copy(), targets, n_jobs):
-        return targets
-    with blas_threads(symmetric_jobs(n_jobs, len(system))):
-        return linalg.lstsq(system, targets)[0]
+class _NormalEquations:
+    """(KᵀK + λΦ)W = KᵀY, where K holds every sample's kernel vector and Y its class."""
+
+    def __init__(self, dictionary: Dictionary, backend: str, n_jobs: int | None) -> None:
+        self._vectors, self._n_jobs = Vectors(dictionary, backends.load(backend)), n_jobs
+        self._system = self._vectors.lower_gram(n_jobs)
+        for i, row in enumerate(self._system):
+            row[: i + 1] *= dictionary.lam
+        self._targets = np.zeros((len(dictionary), len(dictionary.counts)))
+
+    def add(self, X: np.ndarray, labels: np.ndarray) -> None:
+        atoms, backend = self._vectors.packed(F64), self._vectors.backend
+        backend.add_normal_equations(atoms, X, labels, self._system, self._targets, self._n_jobs)
+
+    def solution(self) -> np.ndarray:
+        system, targets, n_jobs = self._system, self._targets.copy(), self._n_jobs
+        kernel, backend = self._vectors.kernel, self._vectors.backend
+        backend.mirror(system, n_jobs)
+        if not np.isfinite(system).all():
+            raise PyklrError("the training samples hold values so large that the kernel overflows")
+        if kernel.name == "rbf" and np.median(targets.max(axis=1)) < 1e-12:
+            raise PyklrError(f"with γ = {kernel.gamma:g} the atoms reach no samples: lower gamma")
+        # Squaring K squares its condition, so rounding alone can make the system singular.
+        system[np.diag_indices_from(system)] += 1e-14 * np.abs(system.diagonal()).sum()
+        if kernel.definite and backend.solve(system.copy(), targets, n_jobs):
+            return targets
+        with blas_threads(symmetric_jobs(n_jobs, len(system))):
+            return linalg.lstsq(system, targets)[0]

@@ -4,15 +4,15 @@ from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pyklr.classifier.base import ResidualClassifier
+from pyklr.classifier.compact.model import CompactModel
 from pyklr.classifier.fitting import Fit, extend_model, fit_model
 from pyklr.classifier.model import Model
-from pyklr.classifier.probabilities import fit_temperature
+from pyklr.classifier.probabilities import fit_temperature, probabilities
 from pyklr.classifier.settings import Settings
 
 
@@ -20,6 +20,11 @@ def _is_exact(estimator: "KLRClassifier") -> bool:
     if estimator.n_atoms is not None:
         raise AttributeError("this needs an exact fit, which keeps every sample: unset n_atoms")
     return True
+
+
+def _has_probabilities(estimator: "KLRClassifier") -> bool:
+    """A compact model brings its own temperature."""
+    return isinstance(getattr(estimator, "model_", None), CompactModel) or _is_exact(estimator)
 
 
 def _can_grow(estimator: "KLRClassifier") -> bool:
@@ -41,11 +46,14 @@ class KLRClassifier(ResidualClassifier):
     degree, coef0 : settings of the polynomial and sigmoid kernels
     n_atoms : None for an exact fit, or the size of a dictionary to learn from a large set
     random_state : seeds the learning of atoms
+    n_components : None, or the number of principal components that the kernel works on
 
     Attributes
     ----------
     classes_, gamma_, lam_, rule_, backend_ : the labels, and the settings in use
     """
+
+    n_components: int | None = None  # Pickles of 0.1.0 lack it.
 
     def __init__(
         self,
@@ -59,6 +67,7 @@ class KLRClassifier(ResidualClassifier):
         coef0: float = 1.0,
         n_atoms: int | None = None,
         random_state: Any = 0,
+        n_components: int | None = None,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
@@ -70,6 +79,7 @@ class KLRClassifier(ResidualClassifier):
         self.coef0 = coef0
         self.n_atoms = n_atoms
         self.random_state = random_state
+        self.n_components = n_components
 
     @staticmethod
     def of_model(model: Model, classes: np.ndarray, n_jobs: int | None) -> "KLRClassifier":
@@ -78,6 +88,7 @@ class KLRClassifier(ResidualClassifier):
         settings = kernel.name, kernel.gamma, dictionary.lam, model.rule, model.requested_backend
         n_atoms = len(dictionary) if dictionary.has_atoms else None
         classifier = KLRClassifier(*settings, n_jobs, kernel.degree, kernel.coef0, n_atoms)
+        classifier.n_components = dictionary.samples.shape[1] if model.projection else None
         return classifier._keep(Fit(model, classes))
 
     def settings(self) -> Settings:
@@ -94,7 +105,7 @@ class KLRClassifier(ResidualClassifier):
     def _keep(self, fit: Fit) -> Self:
         self.model_, self.classes_, dictionary = fit.model, fit.classes, fit.model.dictionary
         self.gamma_, self.lam_ = dictionary.kernel.gamma, dictionary.lam
-        self.n_features_in_, self.rule_ = dictionary.samples.shape[1], fit.model.rule
+        self.n_features_in_, self.rule_ = fit.model.n_features, fit.model.rule
         if fit.search:
             _, self.gammas_, self.lams_, self.loo_accuracy_, self.best_score_ = fit.search
         return self
@@ -143,17 +154,13 @@ class KLRClassifier(ResidualClassifier):
         X = self._samples(X)
         return self.model_.nmr(X, self.n_jobs)
 
-    @available_if(_is_exact)
+    @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities, calibrated on the training set by leave-one-out on first use."""
         scores = self._class_scores(X)
         if self.model_.temperature is None:
             self.model_.temperature = fit_temperature(self.model_, self.n_jobs)
-        probabilities = softmax(scores / self.model_.temperature, axis=1) if len(scores) else scores
-        # Far from every class they round to equal, but the likeliest must stay the largest.
-        best = np.arange(len(scores)), scores.argmax(axis=1)
-        probabilities[best] = np.nextafter(probabilities[best], 1)
-        return probabilities
+        return probabilities(scores, self.model_.temperature, scores.argmax(axis=1))
 
     def _class_scores(self, X: Any) -> np.ndarray:
         X = self._samples(X)

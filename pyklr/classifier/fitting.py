@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
+from pyklr import backends
 from pyklr.classifier.atoms import learn_atoms
 from pyklr.classifier.auto_rule import working_rule
 from pyklr.classifier.model import Model
+from pyklr.classifier.projection import Projection
 from pyklr.classifier.search import Search, search
 from pyklr.classifier.settings import Settings
 from pyklr.classifier.solvers.choice import solver_for
@@ -23,6 +25,7 @@ class Fit(NamedTuple):
     model: Model
     classes: np.ndarray  # the label that each of the model's class numbers stands for
     search: Search | None = None  # how γ and λ were chosen, if the settings have a grid
+    held_out_votes: np.ndarray | None = None  # by ridge weights that have not seen those samples
 
 
 def fit_model(
@@ -45,22 +48,34 @@ def fit_model(
     kernel = Kernel.resolve(settings.kernel, settings.gamma, settings.degree, settings.coef0, X)
     if kernel.name == "precomputed":
         _check_gram(X, settings.n_atoms)
+    if settings.n_components is None:
+        return _fit(settings, kernel, X, labels, classes, families, held_out)
+    if kernel.name == "precomputed":
+        raise PyklrError(
+            "components are made of features, so n_components needs a kernel to compute"
+        )
+    projection = Projection.principal(X, settings.n_components, settings.n_jobs)
+    X = projection.apply(X, backends.load(settings.backend), settings.n_jobs)
+    fit = _fit(settings, kernel, X, labels, classes, families, held_out)
+    return fit._replace(model=Model(fit.model.solver, fit.model.rule, settings.backend, projection))
+
+
+def _fit(
+    settings: Settings,
+    kernel: Kernel,
+    X: np.ndarray,
+    labels: np.ndarray,
+    classes: np.ndarray,
+    families: np.ndarray | None,
+    held_out: np.ndarray | None,
+) -> Fit:
     backend, n_jobs, is_auto = settings.backend, settings.n_jobs, settings.rule == "auto"
     if settings.n_atoms is not None:
         random = check_random_state(settings.random_state)
-        dictionary = learn_atoms(
-            kernel,
-            float(settings.lam),
-            X,
-            labels,
-            settings.n_atoms,
-            held_out,
-            random,
-            backend,
-            n_jobs,
-        )
+        problem = kernel, float(settings.lam), X, labels, settings.n_atoms
+        dictionary, votes = learn_atoms(*problem, held_out, random, backend, n_jobs)
         model = Model.of(dictionary, "ridge" if is_auto else settings.rule, backend, n_jobs)
-        return Fit(model.prepare(n_jobs), classes)
+        return Fit(model.prepare(n_jobs), classes, held_out_votes=votes)
 
     require_room(*X.shape)
     dictionary = Dictionary.sort(kernel, float(settings.lam), X, labels)
@@ -89,6 +104,7 @@ def extend_model(
     if old.has_atoms:
         raise PyklrError("a model with atoms keeps no samples, so it cannot grow: fit it again")
     check_classification_targets(y)
+    X = model.projected(X, n_jobs)
     require_room(len(old) + len(X), X.shape[1])
     known = unique_labels(classes, y).astype(np.result_type(classes, y))
     labels = np.concatenate(
@@ -99,9 +115,8 @@ def extend_model(
     dictionary = replace(together, order=order)
     solver = model.solver.extended(dictionary, together.order >= len(old), n_jobs)
     grown = Model(solver or solver_for(dictionary, backend, n_jobs), model.rule, backend)
-    return Fit(
-        Model(grown.solver, working_rule(grown), backend) if rule == "auto" else grown, known
-    )
+    rule = working_rule(grown) if rule == "auto" else model.rule
+    return Fit(Model(grown.solver, rule, backend, model.projection), known)
 
 
 def require_room(n: int, width: int) -> None:

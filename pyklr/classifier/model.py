@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from pyklr import backends, reference
+from pyklr.backends.portable import Backend
+from pyklr.classifier.angles import Angles
 from pyklr.classifier.leave_out import LeftOut
+from pyklr.classifier.projection import Projection
 from pyklr.classifier.solvers.choice import solver_for
 from pyklr.classifier.solvers.interface import (
     FLOAT64,
@@ -23,17 +27,36 @@ from pyklr.errors import PyklrError
 from pyklr.kernels import Kernel, names
 from pyklr.rules import GAINS, RESIDUALS, RULES
 from pyklr.runtime.blas import blas_threads
+from pyklr.runtime.lazy import cached_property
 from pyklr.runtime.threads import split, thread_map
 
 _LEFT_OUT_BYTES = 20 * 2**20
+_PROJECTED_AT_ONCE = 2**14
 _CACHE = "cache."
+
+
+class Judgement(NamedTuple):
+    """One entry a sample."""
+
+    labels: np.ndarray
+    novelty: np.ndarray
+    votes: np.ndarray  # a cheap score for each class, of which the label's is the largest
+    angles: np.ndarray
 
 
 class Model:
     """Classes are numbered from 0, and X is a 2-D array of real numbers of the right width."""
 
-    def __init__(self, solver: Solver, rule: str, backend: str) -> None:
-        self.solver, self.dictionary = solver, solver.dictionary
+    def __init__(
+        self, solver: Solver, rule: str, backend: str, projection: Projection | None = None
+    ) -> None:
+        self.solver = solver
+        self._describe(solver.dictionary, rule, backend, projection)
+
+    def _describe(
+        self, dictionary: Dictionary, rule: str, backend: str, projection: Projection | None
+    ) -> None:
+        self.dictionary, self.projection = dictionary, projection
         self.rule, (self._scores, self._ranking) = rule, RULES[rule]
         self.requested_backend, self.backend = backend, backends.resolve(backend)
         self.temperature: float | None = None
@@ -43,6 +66,18 @@ class Model:
     def of(cls, dictionary: Dictionary, rule: str, backend: str, n_jobs: int | None) -> Self:
         """Factorize."""
         return cls(solver_for(dictionary, backend, n_jobs), rule, backend)
+
+    @cached_property
+    def kernels(self) -> Backend:
+        return backends.load(self.backend)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.projection.centre) if self.projection else self.dictionary.samples.shape[1]
+
+    def projected(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Samples in the dictionary's own space."""
+        return self.projection.apply(X, self.kernels, n_jobs) if self.projection else X
 
     def prepare(self, n_jobs: int | None) -> Self:
         """Choose the precision and the screen. Scoring does this itself if nobody has."""
@@ -55,15 +90,38 @@ class Model:
         The dictionary is the source of truth. What is named "cache" is derived from it, and is
         rebuilt when it is missing or out of date.
         """
-        dictionary, (cache, cached) = self.dictionary, self.solver.cache()
-        settings = {"kernel": asdict(dictionary.kernel), "lam": dictionary.lam, "rule": self.rule}
-        arrays = {name: getattr(dictionary, name) for name in ("samples", "order", "counts")}
-        arrays |= {"weights": dictionary.weights} if dictionary.has_atoms else {}
+        (settings, arrays), (cache, cached) = self._own_state(), self.solver.cache()
         arrays |= {_CACHE + name: array for name, array in cached.items()}
         return settings | ({"cache": cache} if cache else {}), arrays
 
+    def _own_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        dictionary = self.dictionary
+        settings = {"kernel": asdict(dictionary.kernel), "lam": dictionary.lam, "rule": self.rule}
+        arrays = {name: getattr(dictionary, name) for name in ("samples", "order", "counts")}
+        arrays |= {"weights": dictionary.weights} if dictionary.has_atoms else {}
+        if projection := self.projection:
+            arrays |= {"centre": projection.centre, "axes": projection.axes}
+        return settings, arrays
+
+    @classmethod
+    def restore(
+        cls,
+        settings: dict[str, Any],
+        arrays: dict[str, np.ndarray],
+        backend: str,
+        n_jobs: int | None,
+    ) -> Self:
+        """The model that has this `state`."""
+        projection = Projection(arrays["centre"], arrays["axes"]) if "axes" in arrays else None
+        dictionary = dictionary_of(settings, arrays, projection)
+        cached = {
+            name.removeprefix(_CACHE): arrays[name] for name in arrays if name.startswith(_CACHE)
+        }
+        solver = solver_for(dictionary, backend, n_jobs, (settings.get("cache", {}), cached))
+        return cls(solver, settings["rule"], backend, projection)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (*self.state(), self.requested_backend, -1)
+        return type(self).restore, (*self.state(), self.requested_backend, -1)
 
     def predict(self, X: np.ndarray, classes: np.ndarray, n_jobs: int | None) -> np.ndarray:
         question = Question(frozenset({self._for_labels}), self._ranking)
@@ -84,6 +142,23 @@ class Model:
         self._fill(outputs, X, question, answer, n_jobs)
         return outputs
 
+    def judge(self, X: np.ndarray, n_jobs: int | None, angles: Angles | None = None) -> Judgement:
+        """Everything that one pass can say. Novelty and angles are NaN where there are none."""
+        is_definite = self.dictionary.kernel.definite
+
+        def answer(block: Block) -> Judgement:
+            labels = self._labels(block)
+            unknown = np.full(len(labels), np.nan)
+            novelty = _novelty(block, labels) if is_definite else unknown
+            turned = angles.of(block.k, labels) if angles else unknown
+            return Judgement(labels, novelty, _votes(block, labels), turned)
+
+        votes = np.empty((len(X), len(self.dictionary.counts)))
+        judged = Judgement(np.empty(len(X), np.intp), np.empty(len(X)), votes, np.empty(len(X)))
+        needs = frozenset({self._for_labels, NOVELTY})
+        self._fill(judged, X, Question(needs, self._ranking, with_vectors=True), answer, n_jobs)
+        return judged
+
     def scores(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """The rule's score for each class. Larger is likelier."""
         needs = {GAINS, NOVELTY} if self._ranking == GAINS else {self._ranking or FLOAT64}
@@ -95,6 +170,10 @@ class Model:
 
     def residuals(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         return self._table(X, {RESIDUALS}, lambda b: b.residuals() * b.scale[:, None] ** 2, n_jobs)
+
+    def deciding_residuals(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """The residuals that say most about a label."""
+        return self.residuals(X, n_jobs)
 
     def coefficients(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         def answer(block: Block) -> np.ndarray:
@@ -113,7 +192,7 @@ class Model:
         n_jobs: int | None,
         neighbours: int = 0,
     ) -> np.ndarray:
-        """The "novelty", "nmr", "scores", "labels" or "gains" of rows, each without its family.
+        """The "novelty", "nmr", "scores", "votes" or "gains" of rows, each without its family.
 
         α is exactly a refit's. Residuals also cover the family's own few entries of k.
         """
@@ -123,7 +202,7 @@ class Model:
             "novelty": lambda block: _novelty(block, self._labels(block)),
             "nmr": lambda block: block.nmr(),
             "scores": self._scores,
-            "labels": self._labels,
+            "votes": lambda block: _votes(block, self._labels(block)),
             "gains": lambda block: block.gains(),
         }
         if what == "novelty":
@@ -138,7 +217,7 @@ class Model:
         return np.concatenate(thread_map(work, parts, n_jobs) or [np.empty(0)])
 
     def without_class(self, what: str, X: np.ndarray, absent: int) -> np.ndarray:
-        """The "novelty" or "nmr" that X would have if a whole class were left out."""
+        """The "novelty" or "nmr" that projected samples would have without a whole class."""
         solver, dictionary = self.solver, self.dictionary
         group, needs = dictionary.groups[absent], frozenset({LABELS, NOVELTY})
         with blas_threads(1):
@@ -183,20 +262,22 @@ class Model:
         answer: Callable[[Block], Sequence[np.ndarray]],
         n_jobs: int | None,
     ) -> None:
-        def use(rows: Rows, block: Block) -> None:
+        def use(piece: slice, rows: Rows, block: Block) -> None:
             for output, values in zip(outputs, answer(block), strict=True):
-                output[rows] = values
+                output[piece][rows] = values
 
         if not (solver := self.solver).is_ready_for(question, len(X)):
             solver = self.prepare(n_jobs).solver
-        solver.solve(X, question, use, n_jobs)
+        for piece in split(len(X), _PROJECTED_AT_ONCE) if self.projection else [slice(None)]:
+            solver.solve(self.projected(X[piece], n_jobs), question, partial(use, piece), n_jobs)
 
 
-def restore(
-    settings: dict[str, Any], arrays: dict[str, np.ndarray], backend: str, n_jobs: int | None
-) -> Model:
-    """The model that has this `state`."""
-    parts = arrays["samples"], arrays["order"], arrays["counts"], arrays.get("weights")
+def dictionary_of(
+    settings: dict[str, Any], arrays: dict[str, np.ndarray], projection: Projection | None
+) -> Dictionary:
+    """The dictionary in a model's `state`, checked."""
+    samples = arrays["samples"].astype(np.float64, copy=False)
+    parts = samples, arrays["order"], arrays["counts"], arrays.get("weights")
     dictionary = Dictionary(Kernel(**settings["kernel"]), settings["lam"], *parts)
     n, counts = len(dictionary), dictionary.counts
     whole = (
@@ -208,12 +289,19 @@ def restore(
         and (counts.sum(), counts.min() > 0) == (n, True)
         and np.array_equal(np.sort(dictionary.order), np.arange(n))
         and (dictionary.weights is None or dictionary.weights.shape == (n, len(counts)))
+        and (not projection or projection.width == samples.shape[1])
+        and (not projection or projection.centre.shape == projection.axes.shape[:1])
     )
     if not whole:
         raise PyklrError("the classifier's parts do not belong together")
-    cached = {name.removeprefix(_CACHE): arrays[name] for name in arrays if name.startswith(_CACHE)}
-    solver = solver_for(dictionary, backend, n_jobs, (settings.get("cache", {}), cached))
-    return Model(solver, settings["rule"], backend)
+    return dictionary
+
+
+def _votes(block: Block, labels: np.ndarray) -> np.ndarray:
+    """Ridge scores, which cost far less than residuals. Where they disagree, the label ties."""
+    votes = RULES["ridge"].scores(block).astype(np.float64)
+    votes[np.arange(len(labels)), labels] = np.nextafter(votes.max(axis=1), np.inf)
+    return votes
 
 
 def _novelty(block: Block, labels: np.ndarray) -> np.ndarray:

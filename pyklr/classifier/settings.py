@@ -31,6 +31,7 @@ class Settings:
     lam: float = 0.02
     n_atoms: int | None = None
     random_state: Any = 0
+    n_components: int | None = None
     grid: Grid | None = None  # in place of `gamma` and `lam`
 
     def __post_init__(self) -> None:
@@ -46,8 +47,9 @@ class Settings:
         self._require("lam", _is_finite(self.lam) and self.lam >= 0, "a number from 0 up")
         self._require("coef0", _is_finite(self.coef0), "a finite number")
         self._require("degree", _is_count(self.degree), "a whole number from 1 up")
-        is_size = self.n_atoms is None or _is_count(self.n_atoms)
-        self._require("n_atoms", is_size, "None or a whole number from 1 up")
+        for name in ("n_atoms", "n_components"):
+            is_size = getattr(self, name) is None or _is_count(getattr(self, name))
+            self._require(name, is_size, "None or a whole number from 1 up")
         self._require("n_jobs", isinstance(self.n_jobs, Integral | None), "None or a whole number")
 
     def _require(self, name: str, holds: bool, what: str) -> None:

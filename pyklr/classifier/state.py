@@ -1,5 +1,16 @@
-"""Pickles of release 0.1 look for `restore` under this module's name."""
+"""Brings back any kind of model from its settings and arrays. Pickles of 0.1.0 name this."""
 
-from pyklr.classifier.model import restore
+from typing import Any
 
-__all__ = ["restore"]
+import numpy as np
+
+from pyklr.classifier.compact.model import CompactModel
+from pyklr.classifier.model import Model
+
+
+def restore(
+    settings: dict[str, Any], arrays: dict[str, np.ndarray], backend: str, n_jobs: int | None
+) -> Model:
+    """The model that has this `state`."""
+    kind = CompactModel if "blend" in settings else Model
+    return kind.restore(settings, arrays, backend, n_jobs)

@@ -50,10 +50,11 @@ def _demonstrate(folder: Path, args: argparse.Namespace) -> None:
     truth = _simulate(folder / "test", _TEST_A_CLASS, seed=1, depression=15)
 
     say("Fitting...")
-    model = Recognizer()
-    model.classifier = model.default_classifier(backend=args.backend, n_jobs=args.jobs)
+    model = Recognizer(backend=args.backend, n_jobs=args.jobs)
     train = read_batch(find_chips(folder / "train"), model.window)
-    model.fit_batches([(train.crops, train.labels)], train.spacings[0])
+    model.fit_batches(
+        [(train.crops, train.labels, train.azimuths, None, train.names)], train.spacings[0]
+    )
     model.save(folder / "model.klr")
 
     say("Scoring...")

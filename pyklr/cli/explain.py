@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pyklr.reports.explanation import write_explanation
+    from pyklr.reports.explanation import chip_names, verdict, write_explanation
 
     kind = os.path.splitext(args.output)[1][1:].lower()
     if kind not in _KINDS:
@@ -64,9 +64,16 @@ def run(args: argparse.Namespace) -> int:
     write_explanation(args.output, kind, batch.names[0], batch.crops[0], explanation)
     say(f"Wrote {args.output}.")
 
-    verdict = "accepted" if explanation.accepted else "rejected"
-    named = visible(f"{batch.names[0]}: {explanation.label}")
-    print(f"{named}, {verdict}, novelty {explanation.novelty:.4f}\n")
-    ranked = sorted(zip(explanation.residuals, explanation.classes, strict=True))
-    print_table([("Class", "Residual"), *((name, f"{value:.4g}") for value, name in ranked)], 1)
+    print(visible(f"{batch.names[0]}: {explanation.label}, {verdict(explanation)}"), end="\n\n")
+    columns = explanation.classes, explanation.residuals, explanation.scores
+    ranked = sorted(zip(*columns, strict=True), key=lambda row: (-row[2], row[1]))
+    rows = [(name, f"{residual:.4g}", f"{chance:.4f}") for name, residual, chance in ranked]
+    print_table([("Class", "Residual", "Probability"), *rows], 2)
+    if explanation.chips is not None:
+        print()
+        shown = zip(
+            chip_names(explanation), explanation.labels, explanation.coefficients, strict=True
+        )
+        rows = [(name, label, f"{size:+.3f}") for name, label, size in shown]
+        print_table([("Training chip", "Class", "Coefficient"), *rows], 1)
     return 0

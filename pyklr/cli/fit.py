@@ -6,7 +6,7 @@ Nothing is written if any chip is unreadable or unlabelled, unless --skip-bad is
 import argparse
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,11 +24,12 @@ from pyklr.features.recipes import NAMES, make_recipe
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
 
-_FIXED_BY_A_MODEL = ("features", "size", "gamma", "lam", "tune", "atoms", "reject", "tau")
+_FIXED_BY_A_MODEL = ("features", "size", "gamma", "lam", "tune", "atoms", "exact", "reject", "tau")
 _CONTRADICTIONS = (
     ("update", _FIXED_BY_A_MODEL, "the model's own settings stay"),
     ("tune", ("gamma", "lam"), "tuning chooses both γ and λ"),
     ("tune", ("atoms",), "tuning needs an exact fit"),
+    ("exact", ("atoms",), "an exact fit keeps every chip in place of atoms"),
     ("tau", ("keep", "calibrate", "unknown"), "τ is the threshold itself"),
 )
 
@@ -45,14 +46,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     whole, number = options.positive_integer, options.positive_number
     add("--features", choices=NAMES, help="default: robust")
     add("--size", type=whole, metavar="N", help="the side of the paper's features (default: 10)")
-    add("--gamma", type=number, metavar="G", help="the kernel's γ (default: suits the features)")
-    add("--lam", type=number, metavar="L", help="the ridge term λ (default: suits the features)")
-    add("--tune", action="store_true", help="choose γ and λ by leave-one-out")
+    add(
+        "--exact",
+        action="store_true",
+        help="use every chip as it is, in place of a compact model learnt from views of them",
+    )
+    add("--gamma", type=number, metavar="G", help="the kernel's γ, for an exact fit or --atoms")
+    add("--lam", type=number, metavar="L", help="the ridge term λ, for an exact fit or --atoms")
+    add("--tune", action="store_true", help="fit exactly, and choose γ and λ by leave-one-out")
     add(
         "--atoms",
         type=whole,
         metavar="M",
-        help="learn M atoms and stream the files, for large sets",
+        help="learn M atoms from the chips as they are, and stream the files",
+    )
+    add(
+        "--no-chips",
+        action="store_true",
+        help="leave the chips and their names out of the file; it then cannot be updated",
     )
     add(
         "--spacing",
@@ -117,7 +128,7 @@ def run(args: argparse.Namespace) -> int:
         _train(model, training, reading, new=args.update is None)
     if known or unknown:
         model.calibrate_crops(held_out[0], args.keep, held_out[1])
-    model.save(args.output)
+    model.set_params(keep_chips=not args.no_chips).save(args.output)
 
     fit_report.say_model(args.output, model)
     if training:
@@ -149,18 +160,18 @@ def _choose_spacing(
 
 
 def _train(model: "Recognizer", training: ChipSet, reading: Reading, new: bool) -> None:
-    def batches() -> Iterator[tuple[np.ndarray, list]]:
+    def batches() -> Iterator[tuple[Any, ...]]:
         yield from training.batches()
         say(f"Fitting {count(len(training.used_names), 'chip')}...")
 
     if new:
         model.fit_batches(batches(), reading.spacing)
         return
-    parts, labels = zip(*batches(), strict=True)
+    parts, *facts = zip(*batches(), strict=True)
     crops = np.concatenate(parts)
     if repeats := int(model.trained_on(crops).sum()):
         say(f"The model already has {repeats:,} of these chips, which now count twice.")
-    model.update_crops(crops, [*chain(*labels)])
+    model.update_crops(crops, *([*chain(*column)] for column in facts))
 
 
 def _check_usage(args: argparse.Namespace) -> None:
@@ -174,7 +185,9 @@ def _check_usage(args: argparse.Namespace) -> None:
     if args.update is not None and args.keep is not None and not (args.calibrate or args.unknown):
         raise UsageError("--keep cannot go with --update alone: add --calibrate")
     if not args.data:
-        if args.update is None or not options.given(args, "calibrate", "unknown", "spacing"):
+        if args.update is None or not options.given(
+            args, "calibrate", "unknown", "spacing", "no_chips"
+        ):
             raise UsageError("name the DATA to fit")
         if unused := options.given(args, *options.SELECTION):
             raise UsageError(f"{unused[0]} selects among DATA, and not among --calibrate's chips")
@@ -192,12 +205,16 @@ def _new_model(args: argparse.Namespace) -> "Recognizer":
         return {name: value for name, value in settings.items() if value is not None}
 
     model = Recognizer(
-        ChipFeatures(**chosen(kind=args.features, size=args.size), n_jobs=args.jobs),
+        ChipFeatures(**chosen(kind=args.features, size=args.size)),
         **chosen(keep=args.keep, reject=args.reject, tau=args.tau),
         **vars(options.convention(args, Convention())),
+        exact=args.exact,
+        # Chips that calibrate the threshold are told from the training chips by these.
+        keep_chips=not args.no_chips or bool(args.calibrate or args.unknown),
+        backend=args.backend,
+        n_jobs=args.jobs,
     )
     settings = chosen(gamma=args.gamma, lam=args.lam, n_atoms=args.atoms)
-    model.classifier = model.default_classifier(
-        args.tune, backend=args.backend, n_jobs=args.jobs, **settings
-    )
+    if settings or args.tune:
+        model.classifier = model.default_classifier(args.tune, **settings)
     return model

@@ -74,9 +74,10 @@ class ChipSet:
             say(note)
         return found
 
-    def batches(self) -> Iterator[tuple[np.ndarray, list]]:
-        """(crops, labels). Unless bad chips are to be skipped, one of them ends in a ChipError."""
-        how, done = self._reading, 0
+    def batches(self) -> Iterator[tuple[Any, ...]]:
+        """Crops, labels, azimuths, groups and names. A bad chip is a ChipError, unless skipped."""
+        how, done, described = self._reading, 0, self.described
+        facts = self._labels, described.azimuths, described.groups, described.names
         read = partial(
             read_batch,
             window=how.window,
@@ -95,7 +96,7 @@ class ChipSet:
                 # After a fault, reading goes on only to find them all.
                 usable = usable and (how.skip_bad or all(good))
                 if usable and any(good):
-                    yield batch.crops[good], list(compress(self._labels[rows], good))
+                    yield batch.crops[good], *(list(compress(each[rows], good)) for each in facts)
                 bar.update(len(batch))
         if self.failed == len(self.chips):
             raise ChipError("no chip can be used, so no model was written")
@@ -113,7 +114,7 @@ class ChipSet:
             if label and (chosen[label] in classes) != known:
                 needs = "--calibrate needs known" if known else "--unknown needs other"
                 raise ChipError(f"{name}: is labelled {label}, but {needs} classes")
-        return np.concatenate([crops for crops, _ in self.batches()])
+        return np.concatenate([crops for crops, *_ in self.batches()])
 
     def losses(self) -> dict[Any, tuple[int, int]]:
         """For each class that lost chips, how many it has left and how many it had."""

@@ -10,24 +10,36 @@ if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
 
 _MOST_SUSPECTS = 40
+_LARGE_BYTES = 200_000_000
+_KINDS = {
+    "compact": "a compact model of {atoms:,} atoms",
+    "exact": "an exact model",
+    "atoms": "a model of {atoms:,} atoms",
+}
 
 
 def say_model(path: str, model: "Recognizer") -> None:
     """The classes are named, so that a folder taken for one by mistake is seen."""
     facts = model.describe()
-    classes = [f"{name} ({chips:,})" for name, chips in facts["classes"].items()]
+    classes = [f"{name} ({size:,})" for name, size in facts["classes"].items()]
     size = f"{count(facts['chips'], 'chip')} of {count(len(classes), 'class')}"
     say(f"Wrote {path}, from {size}: {listing(classes)}.")
+    kind = _KINDS[facts["kind"]].format(**facts)
     say(
-        f"It has {facts['features']} features, γ {facts['gamma']:.4g}, λ {facts['lam']:.4g} "
-        f"and the {facts['reject']} threshold {facts['threshold']:.4g}."
+        f"It is {kind}, with {facts['features']} features, γ {facts['gamma']:.4g}, "
+        f"λ {facts['lam']:.4g} and the {facts['reject']} threshold {facts['threshold']:.4g}."
     )
+    if facts["estimate"] is not None:
+        say(f"Expect {facts['estimate']:.1%} of new chips of the same kind to get the right label.")
     if facts["spacing"]:
         say(f"Its pixel spacing is {describe_spacing(facts['spacing'])}.")
     else:
         say("It records no pixel spacing, so it resamples no chip. --spacing gives it one.")
     if facts["expected"]:
         say(f"The threshold is expected to {expectation(facts['expected'])}.")
+    chips = model.trained.chips
+    if chips and model.keep_chips and chips.crops.nbytes > _LARGE_BYTES:
+        say(f"{chips.crops.nbytes / 1e6:,.0f} MB of it are the chips. --no-chips leaves them out.")
     if caution := model.trained.caution():
         say(f"pyklr: warning: {caution}")
 

@@ -1,12 +1,14 @@
-"""Label chips. Each gets one row: path, label, accepted, novelty, reject_score, error."""
+"""Label chips.
+
+Each gets one row: path, label, accepted, novelty, reject_score, error, probability, azimuth.
+"""
 
 import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyklr.cli import options
 from pyklr.cli.console import ErrorLog, count, progress, say, visible
@@ -32,6 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a .csv, .jsonl or .parquet file (default: CSV on standard output)",
     )
     parser.add_argument(
+        "--top",
+        type=options.positive_integer,
+        default=1,
+        metavar="N",
+        help="give the N likeliest classes, as label_2, probability_2 and so on (default: 1)",
+    )
+    parser.add_argument(
         "--resume", action="store_true", help="finish a CSV or JSON Lines job that was stopped"
     )
     parser.add_argument(
@@ -47,15 +56,21 @@ def run(args: argparse.Namespace) -> int:
         model = options.load_model(args.model, args)
         wanted, pattern = options.selection(args), args.label_pattern
         chips = options.list_chips(args.data, wanted, labels=False, label_pattern=pattern)
-        job = Job(model, chips, options.convention(args, model.convention))
-        results = stack.enter_context(_file(args, job) if to_file else _stream(args.output))
+        top = min(args.top, len(model.classes_))
+        job = Job(model, chips, options.convention(args, model.convention), top)
+        results = stack.enter_context(_file(args, job) if to_file else _stream(args.output, top))
         tally = results.tally
         on_screen = results.on_terminal
         log = stack.enter_context(ErrorLog())
         # On a terminal, a bar would cut into the rows.
         bar = stack.enter_context(progress("Scoring", len(chips), tally.rows, on_screen))
         blocks = score_paths(
-            model, chips[tally.rows :], convention=job.convention, n_jobs=args.jobs, client=client
+            model,
+            chips[tally.rows :],
+            convention=job.convention,
+            n_jobs=args.jobs,
+            client=client,
+            top=top,
         )
         for scores in stack.enter_context(closing(blocks)):
             if to_file:
@@ -67,12 +82,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _for_screen(scores: Scores) -> Scores:
-    def shown(column: list) -> list:
+    def shown(column: Any) -> Any:
+        if not isinstance(column, list):
+            return column
         return [visible(text) if isinstance(text, str) else text for text in column]
 
-    return replace(
-        scores, path=shown(scores.path), label=shown(scores.label), error=shown(scores.error)
-    )
+    return Scores(**{name: shown(column) for name, column in vars(scores).items()})
 
 
 def _summary(tally: Tally) -> str:
@@ -131,13 +146,13 @@ def _file(args: argparse.Namespace, job: Job) -> Iterator[Results]:
 
 
 @contextmanager
-def _stream(path: str) -> Iterator[Results]:
+def _stream(path: str, top: int) -> Iterator[Results]:
     with ExitStack() as stack:
         if path == "-":
-            writer: Format = Csv(sys.stdout.buffer)
+            writer: Format = Csv(sys.stdout.buffer, top)
         else:
             kind = format_of(path) if path.lower().endswith(tuple(FORMATS)) else Csv
-            writer = kind(open(path, "wb"))  # noqa: SIM115
+            writer = kind(open(path, "wb"), top)  # noqa: SIM115
             # After a failed write, closing fails again, and that error would not name the file.
             stack.callback(_close_quietly, writer)
         results = Results(writer, "standard output" if path == "-" else path)

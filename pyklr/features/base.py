@@ -1,7 +1,6 @@
 """What every recipe shares: checking crops, and working through them block by block."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
@@ -23,6 +22,7 @@ class Recipe(ABC):
     gamma: float
     lam: float
     neighbours: tuple[int, ...] = (0,)  # how many leave with a chip when it sets the threshold
+    has_views = False  # whether a compact model can learn from changed copies of its crops
     block: int  # chips worked on at once, so that their temporaries stay in cache
 
     def __init__(self, size: int = 10) -> None:  # noqa: B027
@@ -30,19 +30,6 @@ class Recipe(ABC):
 
     def extract(self, crops: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
         """Features of (m, window, window) crops: (m, n_features) float32, zeros if blank."""
-        return self._by_blocks(self._features, crops, n_jobs)
-
-    def training_views(self, crops: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
-        """Features to train on, (views, m, n_features). View 0 is `extract(crops)`."""
-        return self.extract(crops, n_jobs)[None]
-
-    @abstractmethod
-    def _features(self, pixels: np.ndarray) -> np.ndarray:
-        """Features of one block of finite float32 crops, which it must not change."""
-
-    def _by_blocks(
-        self, features: Callable[[np.ndarray], np.ndarray], crops: np.ndarray, n_jobs: int | None
-    ) -> np.ndarray:
         crops = np.asarray(crops)
         if crops.shape[1:] != (self.window, self.window) or crops.dtype.kind not in "buif":
             raise ChipError(
@@ -52,10 +39,14 @@ class Recipe(ABC):
         out = np.empty((len(crops), self.n_features), np.float32)
 
         def fill(rows: slice) -> None:
-            out[rows] = features(_as_float32(crops[rows], rows.start))
+            out[rows] = self._features(as_float32(crops[rows], rows.start))
 
         thread_map(fill, split(len(crops), self.block, n_jobs, self.block // 2), n_jobs)
         return out
+
+    @abstractmethod
+    def _features(self, pixels: np.ndarray) -> np.ndarray:
+        """Features of one block of finite float32 crops, which it must not change."""
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -64,7 +55,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows / np.where(lengths > 0, lengths, 1)
 
 
-def _as_float32(crops: np.ndarray, first: int) -> np.ndarray:
+def as_float32(crops: np.ndarray, first: int) -> np.ndarray:
     """Contiguous float32 pixels. A chip whose gain would overflow or underflow is rescaled."""
     pixels = np.ascontiguousarray(crops, np.promote_types(crops.dtype, np.float32))
     if crops.dtype.kind == "f" or crops.dtype.itemsize > 2:

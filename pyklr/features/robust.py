@@ -44,6 +44,7 @@ class RobustRecipe(Recipe):
     lam = 0.01
     # These features match the next aspect of a collection more closely than any new chip does.
     neighbours = (1, 2)
+    has_views = True
     block = 32
 
     def _features(self, pixels: np.ndarray) -> np.ndarray:

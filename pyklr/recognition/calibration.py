@@ -14,7 +14,7 @@ def calibrate(
     trained: Trained, known: np.ndarray | None, unknown: np.ndarray | None, n_jobs: int | None
 ) -> Trained:
     """Use these crops from now on. Where None is given, the model keeps those that it has."""
-    trained.require_chips("calibrate")
+    trained.require_whole("calibrate")
     if known is not None:
         trained = replace(
             trained, calibration_crops=_checked(trained, known, "calibration", n_jobs)
@@ -38,20 +38,20 @@ def recalibrate(trained: Trained, n_jobs: int | None) -> Trained:
 
 
 def _with_threshold(trained: Trained, n_jobs: int | None) -> Trained:
-    evidence = trained.evidence
+    evidence, count = trained.evidence, trained.calibrated_on
     if trained.calibration_crops is not None:
+        count = len(trained.calibration_crops)
         evidence = evidence.with_known(trained.reject_scores(trained.calibration_crops, n_jobs))
     if trained.unknown_crops is not None:
         evidence = replace(evidence, unknown=trained.reject_scores(trained.unknown_crops, n_jobs))
-    calibrated = trained.calibration_crops is not None
-    threshold = evidence.threshold(trained.rejection, len(trained.classes), calibrated)
-    return replace(trained, evidence=evidence, threshold=threshold)
+    trained = replace(trained, evidence=evidence, calibrated_on=count)
+    return replace(trained, threshold=trained.threshold_by(trained.rejection))
 
 
 def _completed(trained: Trained, n_jobs: int | None) -> Trained:
     """A file of format 1 has the scores of known chips alone."""
-    if not trained.has_atoms:
-        families = families_of(trained.crops, trained.chip_labels, n_jobs)
+    if chips := trained.chips:
+        families = families_of(chips.crops, chips.labels, n_jobs)
         return assessment.by_leaving_out(trained, families, n_jobs)
     evidence = replace(trained.evidence, typical=trained.evidence.known)
     if (known := trained.calibration_crops) is not None:
@@ -74,7 +74,7 @@ def _checked(trained: Trained, crops: np.ndarray, kind: str, n_jobs: int | None)
 def _usable(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """A blank chip would switch rejection off, and a training chip would make it reject all."""
     usable = trained.recipe.extract(crops, n_jobs).any(axis=1)
-    if trained.has_atoms:
+    if trained.chips is None:
         return usable & ~np.isin(digests(crops), trained.digests)
-    originals = Originals(signatures(trained.crops, n_jobs), trained.chip_labels)
+    originals = Originals(signatures(trained.chips.crops, n_jobs), trained.chips.labels)
     return usable & (originals.first_copied(signatures(crops, n_jobs), n_jobs) < 0)

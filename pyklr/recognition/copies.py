@@ -15,6 +15,7 @@ from pyklr.runtime.threads import split, thread_map
 # copies of one chip are closer than this, and different chips are further.
 _COPY_DISTANCE = 0.06
 _ROUNDING = 1e-5
+_CLEARLY = 1.000031  # No simple ratio, so that sums of whole numbers do not meet it.
 _BLOCK_ENTRIES = 2**21
 
 
@@ -23,6 +24,16 @@ def digests(crops: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         hashes = [hashlib.sha256(crop.astype("<f4", order="C").data).digest()[:8] for crop in crops]
     return np.frombuffer(b"".join(hashes), "<u8")
+
+
+def likenesses(crops: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each crop that neither its gain nor rounding changes.
+
+    Each bit says whether one of 64 interleaved sets of pixels is clearly brighter than the next.
+    """
+    flat = crops.reshape(len(crops), -1)
+    sums = flat[:, : flat.shape[1] // 64 * 64].reshape(len(crops), -1, 64).sum(axis=1, dtype=float)
+    return np.packbits(sums > _CLEARLY * np.roll(sums, 1, axis=1), axis=1).view("<u8")[:, 0]
 
 
 def compact(crops: np.ndarray) -> np.ndarray:

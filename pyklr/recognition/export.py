@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyklr.classifier.compact.model import LEAST_EXPLAINED, CompactModel, explaining_map
+from pyklr.classifier.compact.sphere import LEAST_LENGTH
+from pyklr.classifier.model import Model
 from pyklr.dictionary import Dictionary
 from pyklr.errors import PyklrError, import_extra
 from pyklr.features.recipes import require_listed
@@ -39,13 +42,17 @@ class _Graph:
         return add
 
     def constant(self, value: Any) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(self.onnx.numpy_helper.from_array(np.asarray(value), name))
+        name, array = f"constant{len(self.constants)}", np.asarray(value)
+        array = array.astype(np.float64) if array.dtype == np.float32 else array
+        self.constants.append(self.onnx.numpy_helper.from_array(array, name))
         return name
 
     def total(self, values: str) -> str:
         """Each row's sum, as a column."""
         return self.ReduceSum(values, np.array([1], np.int64))
+
+    def within(self, values: str, least: float, most: float) -> str:
+        return self.Min(self.Max(values, least), most)
 
     def dot(self, left: str, right: str) -> str:
         return self.total(self.Mul(left, right))
@@ -57,25 +64,13 @@ def export_onnx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
     It works in float64, since other runtimes cannot answer doubtful rows a second time.
     """
     trained, graph = recognizer.trained, _Graph()
-    dictionary, onnx = trained.model.dictionary, graph.onnx
+    onnx = graph.onnx
     require_listed(trained.recipe)
-    ranking = RULES[trained.model.rule].ranking
-    if ranking is None or dictionary.kernel.name not in _KERNELS:
-        raise PyklrError(
-            f"ONNX export does not cover the {trained.model.rule} rule with the "
-            f"{dictionary.kernel.name} kernel: fit with the default ones"
-        )
-    needs_residuals = ranking == RESIDUALS or trained.rejection.score == "nmr"
-    entries = (1 + needs_residuals) * len(dictionary) ** 2 + np.square(dictionary.counts).sum()
-    if 8 * (entries + dictionary.samples.size) > _MOST_BYTES:
-        raise PyklrError(
-            f"a dictionary of {len(dictionary):,} samples passes ONNX's limit of 2 GB a file: "
-            "fit with fewer atoms"
-        )
-    classes = (
-        trained.classes.astype(object) if trained.classes.dtype.kind in "US" else trained.classes
+    kind = trained.classes.dtype.kind
+    classes = trained.classes.astype(
+        {"U": object, "S": object, "f": float}.get(kind, trained.classes.dtype)
     )
-    _decide(graph, trained, classes, needs_residuals)
+    _decide(graph, trained, classes)
 
     def port(name: str, dtype: Any, *shape: int) -> Any:
         element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -100,11 +95,68 @@ def export_onnx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
         file.write(model.SerializeToString())
 
 
-def _decide(g: _Graph, trained: "Trained", classes: np.ndarray, needs_residuals: bool) -> None:
-    model, dictionary = trained.model, trained.model.dictionary
-    features = g.Cast("features", to=g.onnx.TensorProto.DOUBLE)
+def _decide(g: _Graph, trained: "Trained", classes: np.ndarray) -> None:
+    model, features = trained.model, g.Cast("features", to=g.onnx.TensorProto.DOUBLE)
+    if isinstance(model, CompactModel):
+        best, novelty = _judged_compactly(g, model, features)
+        score = novelty
+    else:
+        best, novelty, score = _judged(g, model, features, trained.rejection.score == "nmr")
+    not_blank = g.Greater(g.dot(features, features), 0.0)
+    accepted = g.And(g.LessOrEqual(score, trained.threshold), not_blank)
+    flat = np.array([-1], np.int64)
+    g.Gather(classes, g.Reshape(best, flat), output="label")
+    g.Reshape(g.Where(not_blank, novelty, 1.0), flat, output="novelty")
+    g.Reshape(accepted, flat, output="accepted")
+
+
+def _judged_compactly(g: _Graph, model: CompactModel, features: str) -> tuple[str, str]:
+    """The label and the novelty, by the steps of `Sphere` and `Blend`."""
+    dictionary, sphere, blend = model.dictionary, model.projection, model.blend
+    _, gain, offset, height = sphere.layout
+    centred = g.Sub(features, sphere.centre)
+    parts = np.split(sphere.axes, [sphere.n_components, -1], axis=1)
+    inside, shrunk, switch = (g.MatMul(centred, axes) for axes in parts)
+    whole = g.Max(g.Sub(g.Mul(g.dot(centred, centred), gain**2), g.dot(shrunk, shrunk)), 0.0)
+    outside = g.Sqrt(g.Max(g.Sub(whole, g.dot(inside, inside)), 0.0))
+    shape = g.Div(g.Concat(inside, outside, axis=1), g.within(g.Sqrt(whole), LEAST_LENGTH, 1.0))
+    switch = g.Mul(g.within(g.Add(switch, offset), 0.0, 1.0), height)
+    scaled, squared_scale, _ = _kernel_vectors(g, dictionary, g.Concat(shape, switch, axis=1))
+    k, shares = g.Mul(scaled, g.Sqrt(squared_scale)), []
+    for group in dictionary.groups:
+        own = g.Gather(k, np.arange(group.start, group.stop, dtype=np.int64), axis=1)
+        image = g.MatMul(
+            own, explaining_map(dictionary.kernel, dictionary.lam, dictionary.samples[group])
+        )
+        shares.append(g.dot(image, image))
+    ridge = g.MatMul(k, dictionary.weights)
+    logs = g.Log(g.within(g.Concat(*shares, axis=1), LEAST_EXPLAINED, 1.0))
+    best = g.ArgMax(g.Add(ridge, g.Mul(logs, blend.in_scores)), axis=1)
+    own_ridge, own_log = (g.GatherElements(each, best, axis=1) for each in (ridge, logs))
+    miss = g.Add(g.Sub(g.dot(ridge, ridge), g.Mul(own_ridge, 2.0)), 1.0)
+    depth = g.Sub(g.Mul(miss, blend.doubt), g.Mul(own_log, blend.in_novelty))
+    return best, g.Sub(1.0, g.Exp(g.Neg(g.Max(depth, 0.0))))
+
+
+def _judged(g: _Graph, model: Model, features: str, by_nmr: bool) -> tuple[str, str, str]:
+    """The label, the novelty and the reject score, by the reference's equations."""
+    dictionary, ranking = model.dictionary, RULES[model.rule].ranking
+    if ranking is None or dictionary.kernel.name not in _KERNELS:
+        raise PyklrError(
+            f"ONNX export does not cover the {model.rule} rule with the "
+            f"{dictionary.kernel.name} kernel: fit with the default ones"
+        )
+    needs_residuals = ranking == RESIDUALS or by_nmr
+    entries = (1 + needs_residuals) * len(dictionary) ** 2 + np.square(dictionary.counts).sum()
+    if 8 * (entries + dictionary.samples.size) > _MOST_BYTES:
+        raise PyklrError(
+            f"a dictionary of {len(dictionary):,} samples passes ONNX's limit of 2 GB a file: "
+            "fit with fewer atoms"
+        )
+    if model.projection:
+        features = g.MatMul(g.Sub(features, model.projection.centre), model.projection.axes)
     k, squared_scale, diagonal = _kernel_vectors(g, dictionary, features)
-    ranking, residuals, gains, sums = RULES[model.rule].ranking, [], [], []
+    residuals, gains, sums = [], [], []
     for group in dictionary.groups:
         rows = np.arange(group.start, group.stop, dtype=np.int64)
         strip = dictionary.gram(group)
@@ -130,15 +182,9 @@ def _decide(g: _Graph, trained: "Trained", classes: np.ndarray, needs_residuals:
     novelty = g.Max(g.Sub(1.0, explained), 0.0)
     if not dictionary.kernel.definite:
         novelty = g.Mul(novelty, np.nan)
-    score = novelty
-    if trained.rejection.score == "nmr":
-        score = g.Div(g.ReduceMin(all_residuals, axes=[1]), g.total(all_residuals))
-    not_blank = g.Greater(g.dot(features, features), 0.0)
-    accepted = g.And(g.LessOrEqual(score, trained.threshold), not_blank)
-    flat = np.array([-1], np.int64)
-    g.Gather(classes, g.Reshape(best, flat), output="label")
-    g.Reshape(g.Where(not_blank, novelty, 1.0), flat, output="novelty")
-    g.Reshape(accepted, flat, output="accepted")
+    if by_nmr:
+        return best, novelty, g.Div(g.ReduceMin(all_residuals, axes=[1]), g.total(all_residuals))
+    return best, novelty, novelty
 
 
 def _kernel_vectors(g: _Graph, dictionary: Dictionary, features: str) -> tuple[str, Any, Any]:

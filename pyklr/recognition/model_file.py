@@ -15,11 +15,13 @@ import numpy as np
 from pyklr import backends
 from pyklr.chips.convention import Convention
 from pyklr.chips.spacing import as_spacing
-from pyklr.classifier.model import restore
+from pyklr.classifier.angles import Angles
+from pyklr.classifier.state import restore
 from pyklr.errors import ModelError, PyklrError
 from pyklr.features.recipes import RECIPES, require_listed
 from pyklr.recognition.threshold import USUAL_KEEP, Evidence, Rejection
-from pyklr.recognition.trained import Trained
+from pyklr.recognition.trained import USUAL_TEMPERATURE, Trained
+from pyklr.recognition.training_set import KeptChips, Notes
 from pyklr.runtime.atomic import atomic_write
 from pyklr.runtime.threads import resolve_jobs
 from pyklr.version import __version__
@@ -27,7 +29,8 @@ from pyklr.version import __version__
 FORMAT_VERSION = 2
 _HEADER = "pyklr-model.json"
 _ARRAYS = ("classes", "chip_counts", "digests", "suspects")
-_CROPS = ("crops", "calibration_crops", "unknown_crops")
+_CROPS = ("calibration_crops", "unknown_crops")
+_FIGURES = ("seed", "threshold", "temperature", "estimate", "calibrated_on")
 _FIRST_NAME = slice(30, 30 + len(_HEADER))  # where a zip archive names its first member
 
 Path = str | os.PathLike[str]
@@ -47,7 +50,7 @@ def starts_model(start: bytes) -> bool:
 
 
 def write(path: Path, trained: Trained, convention: Convention) -> None:
-    trained.require_chips("save")
+    trained.require_whole("save")
     require_listed(trained.recipe)
     header, arrays = _contents(trained, convention)
     header |= {"written_by": f"pyklr {__version__}", "arrays": list(arrays)}
@@ -82,7 +85,7 @@ def fingerprint(trained: Trained, convention: Convention) -> str:
     header, arrays = _contents(trained, convention)
     header["classifier"].pop("cache", None)
     digest = hashlib.sha256(json.dumps(header, sort_keys=True, default=float).encode())
-    for name in ("classes", "counts", "samples", "weights"):
+    for name in ("classes", "counts", "samples", "weights", "axes", "azimuth_weights"):
         if name in arrays:
             digest.update(arrays[name].tobytes())
     return digest.hexdigest()
@@ -104,12 +107,14 @@ def _contents(
         "spacing": trained.spacing,
         "classifier": settings,
         "rejection": asdict(trained.rejection),
-        "threshold": trained.threshold,
+        **{name: getattr(trained, name) for name in _FIGURES},
     }
     own = {name: getattr(trained, name) for name in (*_ARRAYS, *_CROPS)}
     own |= trained.evidence.arrays()
-    if trained.has_atoms:
-        del own["crops"]
+    if chips := trained.chips:
+        own |= {"crops": chips.crops, "chip_classes": chips.labels, **chips.notes._asdict()}
+    if trained.angles:
+        own["azimuth_weights"] = trained.angles.weights
     return header, {name: array for name, array in own.items() if array is not None} | arrays
 
 
@@ -133,35 +138,54 @@ def _parse(
     model = restore(header["classifier"], arrays, backend, n_jobs)
     own: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
     own |= {name: arrays[name] for name in _CROPS if name in arrays}
+    own |= {name: header[name] for name in _FIGURES}
+    if "crops" in arrays:
+        notes = Notes(*(arrays[name] for name in Notes._fields))
+        own["chips"] = KeptChips(arrays["crops"], arrays["chip_classes"], notes)
+    if "azimuth_weights" in arrays:
+        own["angles"] = Angles(arrays["azimuth_weights"], model.dictionary.groups, backend)
     trained = Trained(
         recipe,
         Rejection(**header["rejection"]),
         model,
         spacing=as_spacing(header["spacing"]),
-        threshold=float(header["threshold"]),
         evidence=Evidence(*(arrays[name] for name in Evidence().arrays())),
         **own,
     )
-    dictionary = model.dictionary
-    whole = (
-        dictionary.samples.shape[1] == recipe.n_features
-        and trained.classes.shape == trained.chip_counts.shape == dictionary.counts.shape
-        and trained.digests.shape == (trained.chip_counts.sum(),)
-        and ("crops" in arrays) != dictionary.has_atoms
-        and 0 <= trained.threshold < np.inf
-    )
-    if not whole:
+    if not _is_whole(trained):
         raise PyklrError("its parts do not belong together")
     return trained, Convention(**header["convention"])
+
+
+def _is_whole(trained: Trained) -> bool:
+    dictionary, chips, angles = trained.model.dictionary, trained.chips, trained.angles
+    columns = [trained.digests, *([chips.crops, chips.labels, *chips.notes] if chips else [])]
+    return (
+        trained.model.n_features == trained.recipe.n_features
+        and trained.classes.shape == trained.chip_counts.shape == dictionary.counts.shape
+        and all(len(column) == trained.chip_counts.sum() for column in columns)
+        and (not chips or np.array_equal(np.bincount(chips.labels), trained.chip_counts))
+        and (not angles or angles.weights.shape == (len(dictionary), Angles.WIDTH))
+        and 0 <= trained.threshold < np.inf
+        and 0 < trained.temperature < np.inf
+        and (trained.estimate is None or 0 <= trained.estimate <= 1)
+        and all(type(n) is int and 0 <= n < 2**64 for n in (trained.seed, trained.calibrated_on))
+    )
 
 
 def _from_format_1(
     header: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """It records no spacing, and of all the evidence for its threshold only the known scores."""
+    """It has no spacing, azimuths or estimate, and of all the evidence only the known scores."""
     rejection = header["rejection"] | {"inherited": header["rejection"]["keep"] == USUAL_KEEP}
+    figures = {"seed": 0, "temperature": USUAL_TEMPERATURE, "estimate": None}
+    figures["calibrated_on"] = len(arrays.get("calibration_crops", ()))
     absent = Evidence().arrays() | {"suspects": np.empty((0, 2), np.int64)}
-    return header | {"spacing": None, "rejection": rejection}, absent | arrays
+    if "crops" in arrays:
+        sorted_labels = np.repeat(np.arange(len(arrays["counts"])), arrays["counts"])
+        absent["chip_classes"] = sorted_labels[np.argsort(arrays["order"])]
+        absent |= Notes.of(len(arrays["crops"]))._asdict()
+    return header | figures | {"spacing": None, "rejection": rejection}, absent | arrays
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

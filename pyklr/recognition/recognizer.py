@@ -2,74 +2,56 @@
 
 import os
 import warnings
-from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from pyklr import backends
 from pyklr.chips.chip import Chip
 from pyklr.chips.convention import Convention
 from pyklr.chips.crop import crop_chips
 from pyklr.chips.spacing import Spacing, as_spacing, training_spacing
-from pyklr.errors import PyklrError
+from pyklr.chips.spelling import spellings
+from pyklr.errors import ChipError, NoModelError, PyklrError
 from pyklr.features.recipes import Recipe, make_recipe
-from pyklr.recognition import calibration, model_file
+from pyklr.recognition import calibration, explanation, model_file
+from pyklr.recognition.answers import Decisions, Explanation, Suspect
 from pyklr.recognition.copies import digests
+from pyklr.recognition.parameters import Parameters
 from pyklr.recognition.threshold import Rejection
 from pyklr.recognition.trained import Trained
+from pyklr.recognition.training_set import Batches
 from pyklr.runtime.threads import resolve_jobs
 
 if TYPE_CHECKING:
+    from sklearn.utils import Tags
+
     from pyklr.classifier.estimator import KLRClassifier
     from pyklr.features.transformer import ChipFeatures
 
 _TUNING_FACTORS = (0.25, 0.5, 1, 2, 4)
 
 
-class Decisions(NamedTuple):
-    """One entry a chip. A rejected chip keeps its best label."""
-
-    label: np.ndarray
-    accepted: np.ndarray
-    novelty: np.ndarray
-    reject_score: np.ndarray  # what the threshold judges: novelty, or NMR
-
-
-class Suspect(NamedTuple):
-    """A training chip that looks mislabelled or junk. `chip` counts them in the order given."""
-
-    chip: int
-    resembles: Any  # the class that it is like, or None if it is like none
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """Why one chip got its label. The last three fields describe its largest coefficients."""
-
-    label: Any
-    accepted: bool
-    novelty: float
-    classes: np.ndarray
-    residuals: np.ndarray
-    coefficients: np.ndarray
-    labels: np.ndarray
-    crops: np.ndarray | None  # None for atoms, which are not chips
-
-
-class Recognizer:
+class Recognizer(Parameters):
     """Features, a KLR classifier and a reject threshold.
 
     Parameters
     ----------
     features : "robust", "paper" or a `ChipFeatures`
-    classifier : an unfitted `KLRClassifier`; None takes the γ and λ that suit the features
+    classifier : an unfitted `KLRClassifier`, which learns from the chips as they are. With None,
+        the robust features get a compact model that learns from changed copies of them too
     keep : the share of known chips that the threshold accepts; None aims at 99%, but stops short
         where that would let in targets of no class
-    reject : the score to judge, "novelty" or the paper's "nmr"
+    reject : the score to judge, "novelty" or the paper's "nmr", which takes an exact model
     tau : with "nmr", the threshold itself, in place of `keep`
     pixels, shadow : what the pixels of plain arrays mean, and which way their shadows fall
+    exact : put every training chip in the dictionary, and no changed copies
+    keep_chips : keep the training chips, which `partial_fit` needs and `explain` shows
+    backend, n_jobs : as for `KLRClassifier`. A `classifier` that is given has its own back end
+    random_state : a whole number that seeds the compact model
 
     Chips are a 3-D array, or a list of 2-D arrays or of `Chip` objects, which describe themselves.
     A method's `spacing` is that of chips which state none: metres a pixel, or (rows, columns).
@@ -85,24 +67,50 @@ class Recognizer:
         tau: float | None = None,
         pixels: str = "magnitude",
         shadow: str = "up",
+        *,
+        exact: bool = False,
+        keep_chips: bool = True,
+        backend: str = "auto",
+        n_jobs: int | None = -1,
+        random_state: int = 0,
     ) -> None:
-        self.features, self.classifier = features, classifier
+        self.features, self.classifier, self.exact = features, classifier, exact
         self.keep, self.reject, self.tau = keep, reject, tau
-        self.convention = Convention(pixels, shadow)
-        self.n_jobs = _fewest_jobs(features, classifier)
+        self.pixels, self.shadow, self.keep_chips = pixels, shadow, keep_chips
+        self.backend, self.n_jobs, self.random_state = backend, n_jobs, random_state
         self._trained: Trained | None = None
         self._settings()
 
     def _settings(self) -> tuple[Recipe, Rejection]:
+        """The recipe and the rule of rejection, once all the settings are checked."""
+        Convention(self.pixels, self.shadow)
+        backends.resolve(self.backend)
+        if not (isinstance(self.random_state, Integral) and 0 <= self.random_state < 2**64):
+            raise PyklrError(
+                f"random_state must be a whole number from 0, not {self.random_state!r}"
+            )
+        if self.exact and getattr(self.classifier, "n_atoms", None) is not None:
+            raise PyklrError("exact=True keeps every chip, so its classifier cannot have n_atoms")
         recipe = self.features
         if not isinstance(recipe, Recipe):
             recipe = make_recipe(recipe) if isinstance(recipe, str) else recipe.recipe()
         return recipe, Rejection(self.reject, self.keep, self.tau)
 
     @property
+    def convention(self) -> Convention:
+        return Convention(self.pixels, self.shadow)
+
+    @property
+    def _jobs(self) -> int | None:
+        """The features and the classifier may limit the threads too. The strictest limit holds."""
+        parts: tuple[Any, ...] = (self, self.features, self.classifier)
+        limits = [part.n_jobs for part in parts if getattr(part, "n_jobs", -1) != -1]
+        return min(limits, key=resolve_jobs, default=-1)
+
+    @property
     def trained(self) -> Trained:
         if self._trained is None:
-            raise PyklrError("this Recognizer has no model yet: call fit, or use Recognizer.load")
+            raise NoModelError("this Recognizer has no model yet: call fit, or use Recognizer.load")
         return self._trained
 
     @property
@@ -124,6 +132,11 @@ class Recognizer:
         return self.trained.threshold
 
     @property
+    def estimate_(self) -> float:
+        """The accuracy to expect on new chips of the same kind. NaN if none could be left out."""
+        return np.nan if self.trained.estimate is None else self.trained.estimate
+
+    @property
     def spacing_(self) -> Spacing | None:
         """The metres between rows and between columns that chips are brought to, if known."""
         return self.trained.spacing
@@ -139,7 +152,7 @@ class Recognizer:
         """The fitted classifier, which takes features."""
         from pyklr.classifier.estimator import KLRClassifier
 
-        return KLRClassifier.of_model(self.trained.model, self.classes_, self.n_jobs)
+        return KLRClassifier.of_model(self.trained.model, self.classes_, self._jobs)
 
     @property
     def fingerprint(self) -> str:
@@ -147,20 +160,33 @@ class Recognizer:
         return model_file.fingerprint(self.trained, self.convention)
 
     def default_classifier(self, tune: bool = False, **settings: Any) -> "KLRClassifier":
-        """A classifier with the γ and λ that suit the features, or one that tunes them."""
+        """An exact classifier with the γ and λ that suit the features, or one that tunes them."""
         from pyklr.classifier.estimator import KLRClassifier
         from pyklr.classifier.tuning import KLRClassifierCV
 
-        recipe, settings = self._settings()[0], {"n_jobs": self.n_jobs, **settings}
+        recipe = self._settings()[0]
+        settings = {"backend": self.backend, "n_jobs": self._jobs, **settings}
         if tune:
             gammas = [recipe.gamma * factor for factor in _TUNING_FACTORS]
             return KLRClassifierCV(**{"gammas": gammas, **settings})
         return KLRClassifier(**{"gamma": recipe.gamma, "lam": recipe.lam, **settings})
 
-    def fit(self, chips: Any, labels: Any = None, *, spacing: Any = None) -> Self:
-        """Train, and set the threshold by leave-one-out. `Chip` objects need no `labels`.
+    def fit(
+        self,
+        chips: Any,
+        labels: Any = None,
+        azimuths: Any = None,
+        groups: Any = None,
+        spacing: Any = None,
+    ) -> Self:
+        """Train, and set the threshold. `Chip` objects bring their labels, azimuths and groups.
 
-        The model records `spacing`, or else the one that its chips state.
+        Parameters
+        ----------
+        azimuths : degrees, with NaN where one is unknown
+        groups : a name or number for each chip, shared by chips that are not independent, such as
+            cuts of one image. A group is left out together for the threshold and `estimate_`
+        spacing : the model records it, or else the one that its chips state
         """
         chips, stated = _listed(chips), as_spacing(spacing)
         described = [c for c in chips if isinstance(c, Chip)] if isinstance(chips, list) else []
@@ -169,48 +195,66 @@ class Recognizer:
             [chip.presumed_spacing for chip in described],
         )
         window = self._settings()[0].window
-        crops = crop_chips(chips, window, self.convention, own, stated, self.n_jobs)
-        return self.fit_batches([(crops, _labels(chips, labels))], own)
+        crops = crop_chips(chips, window, self.convention, own, stated, self._jobs)
+        return self.fit_batches([(crops, *_facts(chips, labels, azimuths, groups))], own)
 
-    def fit_batches(
-        self, batches: Iterable[tuple[np.ndarray, Any]], spacing: Spacing | None = None
-    ) -> Self:
-        """Train on (crops, labels) pairs at `spacing`. With atoms they need not fit in memory."""
+    def fit_batches(self, batches: Batches, spacing: Spacing | None = None) -> Self:
+        """Train on (crops, labels) at `spacing`. Azimuths, groups and file names may follow these.
+
+        Only an exact model needs them all in memory at once.
+        """
         from pyklr.recognition.fit_and_update import (
-            train,  # Scoring starts faster without scikit-learn.
+            Compact,
+            train,
+        )  # Scoring needs no scikit-learn.
+
+        (recipe, rejection), classifier = self._settings(), self.classifier
+        is_loaded = self._trained is not None and self.features is self.recipe
+        if classifier is None and is_loaded and self.trained.kind != "compact":
+            classifier = self.classifier_  # A loaded model keeps its settings.
+        elif classifier is None and (self.exact or self.reject == "nmr" or not recipe.has_views):
+            classifier = self.default_classifier()
+        settings = (
+            Compact(int(self.random_state), self.backend, self._jobs)
+            if classifier is None
+            else replace(classifier.settings(), n_jobs=self._jobs)
+        )
+        own = as_spacing(spacing)
+        return self._adopt(
+            replace(train(recipe, rejection, settings, batches, self.keep_chips), spacing=own)
         )
 
-        classifier = self.classifier
-        if classifier is None and self._trained and self.features is self.recipe:
-            classifier = self.classifier_  # A loaded model keeps its settings.
-        elif classifier is None:
-            classifier = self.default_classifier()
-        n_jobs, spacing = _fewest_jobs(self.features, classifier), as_spacing(spacing)
-        trained = train(*self._settings(), replace(classifier.settings(), n_jobs=n_jobs), batches)
-        self._trained, self.n_jobs = replace(trained, spacing=spacing), n_jobs
+    def _adopt(self, trained: Trained) -> Self:
+        self._trained = trained if self.keep_chips else trained.without_chips()
         return self
 
-    def partial_fit(self, chips: Any, labels: Any = None, *, spacing: Any = None) -> Self:
-        """Add chips or classes by updating the factorization, and then the threshold.
+    def partial_fit(
+        self,
+        chips: Any,
+        labels: Any = None,
+        azimuths: Any = None,
+        groups: Any = None,
+        spacing: Any = None,
+    ) -> Self:
+        """Add chips or classes. The result is the model that a fit on all the chips would give.
 
         A model that has no spacing records the one that is given here.
         """
         if self._trained is None:
-            return self.fit(chips, labels, spacing=spacing)
+            return self.fit(chips, labels, azimuths, groups, spacing)
         chips, grown = _listed(chips), copy(self)
         if spacing is not None and self.spacing_ is None:
             grown.record_spacing(spacing)
-        grown.update_crops(grown._crops(chips, spacing), _labels(chips, labels))
-        self._trained = grown.trained
-        return self
+        grown.update_crops(grown._crops(chips, spacing), *_facts(chips, labels, azimuths, groups))
+        return self._adopt(grown.trained)
 
-    def update_crops(self, crops: np.ndarray, labels: Any) -> Self:
+    def update_crops(self, crops: np.ndarray, labels: Any, *notes: Any) -> Self:
+        """As `partial_fit`, for one batch of the kind that `fit_batches` takes."""
         from pyklr.recognition.fit_and_update import update
 
         if self._trained is None:
-            return self.fit_batches([(crops, labels)])
-        self._trained = update(self._trained, crops, labels, self.n_jobs)
-        return self
+            return self.fit_batches([(crops, labels, *notes)])
+        return self._adopt(update(self._trained, [(crops, labels, *notes)], self._jobs))
 
     def record_spacing(self, spacing: Any) -> Self:
         """Say what spacing the training chips had, where the model does not know or is wrong."""
@@ -243,24 +287,39 @@ class Recognizer:
             raise PyklrError("calibrate needs chips, unknown chips or a share to keep")
         rejection = Rejection(self.trained.rejection.score, self.keep if keep is None else keep)
         trained = replace(self.trained, rejection=rejection)
-        self._trained = calibration.calibrate(trained, crops, unknown, self.n_jobs)
+        self._adopt(calibration.calibrate(trained, crops, unknown, self._jobs))
         self.keep, self.tau = rejection.keep, None
         return self
 
     def threshold_for(self, keep: float) -> float:
         """The threshold that another `keep` would have given."""
-        return self.trained.evidence.threshold(Rejection(self.reject, keep), len(self.classes_))
+        return self.trained.threshold_by(Rejection(self.trained.rejection.score, keep))
 
     def recognize(self, chips: Any, spacing: Any = None) -> Decisions:
         """Decide on each chip. If any cannot be used, one `ChipError` names them all."""
         return self.recognize_crops(self._crops(chips, spacing))
 
     def recognize_crops(self, crops: np.ndarray) -> Decisions:
-        trained = self.trained
-        features = trained.recipe.extract(crops, self.n_jobs)
-        labels, novelty, scores = trained.judge(features, self.n_jobs)
-        return Decisions(
-            labels, (scores <= trained.threshold) & features.any(axis=1), novelty, scores
+        trained, n_jobs = self.trained, self._jobs
+        return trained.decide(trained.recipe.extract(crops, n_jobs), n_jobs)
+
+    def predict(self, chips: Any) -> np.ndarray:
+        """The likeliest class of each chip, accepted or not."""
+        return self.recognize(chips).label
+
+    def predict_proba(self, chips: Any) -> np.ndarray:
+        """(chips, classes) probabilities, with columns as in `classes_`."""
+        return self.recognize(chips).scores
+
+    def score(self, chips: Any, labels: Any = None) -> float:
+        """The share of the chips whose likeliest class is their own, accepted or not."""
+        truth = np.asarray(_facts(chips := _listed(chips), labels)[0], object)
+        given = self.predict(chips).tolist()
+        if truth.shape != (len(given),) or not given or None in truth.tolist():
+            raise ChipError("score needs some chips, and one label for each")
+        spelt = spellings(truth.tolist(), self.classes_.tolist())
+        return float(
+            np.mean([spelt[own] == label for own, label in zip(truth.tolist(), given, strict=True)])
         )
 
     def trained_on(self, crops: np.ndarray) -> np.ndarray:
@@ -274,25 +333,7 @@ class Recognizer:
         return self.explain_crop(self._crops([chip], spacing)[0], count)
 
     def explain_crop(self, crop: np.ndarray, count: int = 8) -> Explanation:
-        trained, crops = self.trained, crop[None]
-        model, features = trained.model, trained.recipe.extract(crops, 1)
-        coefficients = model.coefficients(features, self.n_jobs)[0]
-        labels = trained.classes[model.dictionary.labels[model.dictionary.positions]]
-        if not trained.has_atoms:
-            coefficients = coefficients.reshape(len(trained.digests), -1).sum(axis=1)
-            labels = labels.reshape(len(trained.digests), -1)[:, 0]
-        largest = np.argsort(-coefficients, kind="stable")[:count]
-        decision = self.recognize_crops(crops)
-        return Explanation(
-            decision.label.tolist()[0],
-            bool(decision.accepted[0]),
-            float(decision.novelty[0]),
-            trained.classes,
-            model.residuals(features, self.n_jobs)[0],
-            coefficients[largest],
-            labels[largest],
-            trained.crops[largest].astype(np.float32) if len(trained.crops) else None,
-        )
+        return explanation.explain(self.trained, crop, count, self._jobs)
 
     def for_scoring(self) -> Self:
         """A copy to send to other processes. It lacks the training chips, so it only scores."""
@@ -306,8 +347,9 @@ class Recognizer:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file. An earlier file of that name survives any failure."""
-        self.trained.model.prepare(self.n_jobs)
-        model_file.write(path, self.trained, self.convention)
+        self.trained.model.prepare(self._jobs)
+        trained = self.trained if self.keep_chips else self.trained.without_chips()
+        model_file.write(path, trained, self.convention)
 
     @classmethod
     def load(
@@ -317,12 +359,23 @@ class Recognizer:
         trained, convention = model_file.read(path, backend, n_jobs)
         rule = trained.rejection.chosen()
         recognizer = cls(trained.recipe, None, rule.keep, rule.score, rule.tau, **vars(convention))
-        recognizer._trained, recognizer.n_jobs = trained, n_jobs
-        return recognizer
+        recognizer.set_params(exact=trained.kind == "exact", random_state=trained.seed)
+        return recognizer.set_params(backend=backend, n_jobs=n_jobs)._adopt(trained)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._trained is not None
+
+    def __sklearn_tags__(self) -> "Tags":
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        inputs = InputTags(two_d_array=False, three_d_array=True, allow_nan=True)
+        return Tags(
+            "classifier", TargetTags(required=True), None, ClassifierTags(), input_tags=inputs
+        )
 
     def _crops(self, chips: Any, spacing: Any = None) -> np.ndarray:
         stated = as_spacing(spacing)
-        return crop_chips(chips, self.window, self.convention, self.spacing_, stated, self.n_jobs)
+        return crop_chips(chips, self.window, self.convention, self.spacing_, stated, self._jobs)
 
 
 def _listed(chips: Any) -> Any:
@@ -331,11 +384,10 @@ def _listed(chips: Any) -> Any:
     return list(chips) if is_sequence and not isinstance(chips, str) else chips
 
 
-def _labels(chips: Any, given: Any) -> Any:
-    return [getattr(chip, "label", None) for chip in chips] if given is None else given
-
-
-def _fewest_jobs(*parts: Any) -> int | None:
-    """The features and the classifier may each limit the threads. The stricter limit holds."""
-    limits = [part.n_jobs for part in parts if getattr(part, "n_jobs", -1) != -1]
-    return min(limits, key=resolve_jobs, default=-1)
+def _facts(chips: Any, labels: Any, azimuths: Any = None, groups: Any = None) -> list[Any]:
+    """Labels, azimuths and groups. Any that is not given comes from the chips."""
+    given = {"label": labels, "azimuth": azimuths, "group": groups}
+    return [
+        [getattr(chip, name, None) for chip in chips] if values is None else values
+        for name, values in given.items()
+    ]

@@ -27,10 +27,14 @@ _ODD_IN_ANY_SET, _KEEP_AMONG_ODD = 0.007, 0.98
 _NEAREST, _OVERLAP, _OTHER_TARGETS, _JUNK = 0.05, 0.1, 0.33, 1.0  # Places.
 _ODD_PLACES = (0.7, _JUNK)
 # In a small set, other targets begin sooner: at this mix of the depths at places 0 and 1.
-_SMALL_SET_MIX = (0.2, 0.445)
+_SMALL_SET_MIX, _COMPACT_MIX = (0.2, 0.445), (0.25, 0.47)
 # The cap lets in no more stand-ins than the second share. It goes beyond the first only to leave
 # this much room above the training chips, and not for the chips of a calibration.
 _OTHERS_LET_IN, _HEADROOM = (0.25, 0.48), 1.5
+# A compact model's cap lies below its typical stand-in by the share (a + b / √chips) / classes. The
+# fewer these are, the wider the gap that a class leaves, and the less it is like a real stranger.
+_BELOW_STAND_INS, _COMPACT_NEAREST = (0.3, 1.0), 0.02
+_WITH_ROOM = (0.995, 0.1)  # It keeps up to this share, while it lets in only so many stand-ins.
 _LEAST_SPAN = 4  # In distances from the lower quartile of known chips to their median.
 _LEAST_DEPTH, _DEEPEST = 1e-9, 30.0
 
@@ -92,12 +96,15 @@ class Evidence:
         shaped = np.full(len(scores), self.shaped.any())
         return replace(self, known=scores, typical=scores, shaped=shaped)
 
-    def threshold(self, rejection: Rejection, n_classes: int, calibrated: bool = False) -> float:
+    def threshold(
+        self, rejection: Rejection, n_classes: int, calibrated: bool = False, compact: bool = False
+    ) -> float:
         if rejection.tau is not None:
             return float(rejection.tau)
         if not len(self.known):
-            # With one chip a class there is nothing to leave out: take half of what a blank scores.
+            # With one chip a class there is nothing to leave out: take half of what junk scores.
             half = 0.5 if rejection.score == "novelty" else 0.5 / n_classes
+            half = _score(np.quantile(_depth(self.scrambled), 0.1) / 2) if compact else half
             return half if rejection.keep else min(half, _just_below(self.unknown))
         if rejection.keep is not None:
             return _quantile(self.known, rejection.keep)
@@ -105,10 +112,15 @@ class Evidence:
         sound = typical <= self.odd_above()
         if 1 - sound.sum() / len(self.known) < _ODD_IN_ANY_SET:
             aim = _quantile(known, USUAL_KEEP)
+            if compact and len(self.others):
+                share, let_in = _WITH_ROOM
+                aim = max(aim, min(_quantile(known, share), _quantile(self.others, let_in)))
         else:  # Where there are many odd chips, milder ones pass for sound.
             aim = _quantile(known[sound], _KEEP_AMONG_ODD)
         # Other targets' NMR mingles with that of known chips, so only junk can cap it.
         cap = self._cap(typical[sound], calibrated) if rejection.score == "novelty" else 1.0
+        if compact and not calibrated:
+            cap = self._compact_cap(n_classes)
         if self.shaped.any():
             cap = min(cap, float(np.quantile(self.scrambled, 0.1)))
         return self._against_unknown(min(aim, cap))
@@ -148,15 +160,28 @@ class Evidence:
 
     def _cap(self, sound: np.ndarray, calibrated: bool) -> float:
         """Where other targets begin, by the scrambled chips and by the classes that stand in."""
-        mixed = np.dot(_SMALL_SET_MIX, [self._depth_at(0), self._depth_at(_JUNK)])
-        cap = min(mixed, self._depth_at(_OTHER_TARGETS))
-        floor = self._depth_at(_NEAREST)
+        cap, floor = self._begin(_SMALL_SET_MIX), self._depth_at(_NEAREST)
         if len(self.others):
             few, most = (_quantile(_depth(self.others), share) for share in _OTHERS_LET_IN)
             room = 0 if calibrated else _HEADROOM * _quantile(_depth(sound), USUAL_KEEP)
             cap = min(cap, most, max(few, room))
             floor = min(floor, most) if calibrated else floor  # The chips given may be anything.
         return _score(max(cap, floor))
+
+    def _begin(self, mix: tuple[float, float]) -> float:
+        """The depth at which other targets begin, by the scrambled chips alone."""
+        mixed = float(np.dot(mix, [self._depth_at(0), self._depth_at(_JUNK)]))
+        return min(mixed, self._depth_at(_OTHER_TARGETS))
+
+    def _compact_cap(self, n_classes: int) -> float:
+        """Its views bring other targets near, so stand-ins say best where they begin."""
+        if not len(self.others):
+            return _score(max(self._begin(_COMPACT_MIX), self._depth_at(_NEAREST)))
+        share = (
+            _BELOW_STAND_INS[0] + _BELOW_STAND_INS[1] / len(self.known[self._targets]) ** 0.5
+        ) / n_classes
+        cap = float(np.median(_depth(self.others))) * (1 - share)
+        return _score(max(cap, self._depth_at(_COMPACT_NEAREST)))
 
     @cached_property
     def _scale(self) -> tuple[float, float]:

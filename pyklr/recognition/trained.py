@@ -6,73 +6,83 @@ from typing import Any, Self
 import numpy as np
 
 from pyklr.chips.spacing import Spacing
-from pyklr.classifier.model import Model
+from pyklr.classifier.angles import Angles
+from pyklr.classifier.compact.model import CompactModel
+from pyklr.classifier.model import Judgement, Model
+from pyklr.classifier.probabilities import probabilities
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import Recipe
+from pyklr.recognition.answers import Decisions
 from pyklr.recognition.threshold import TO_REFUSE, Evidence, Rejection
+from pyklr.recognition.training_set import KeptChips
+
+USUAL_TEMPERATURE = 0.1  # for a model that has left no chip out, and so could not measure its own
+_LEFT_OUT_BY = {"compact": "cross-validation", "exact": "leave-one-out", "atoms": "held-out chips"}
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """Training row r of an exact model is view `r % views` of chip `r // views`."""
-
     recipe: Recipe
     rejection: Rejection
     model: Model
     classes: np.ndarray
     chip_counts: np.ndarray
     digests: np.ndarray  # one for each training chip
-    # The training chips of an exact model. One with atoms, or one only for scoring, has none.
-    crops: np.ndarray = field(default_factory=lambda: np.empty((0, 0, 0), np.uint8))
+    chips: KeptChips | None = None
+    angles: Angles | None = None
     only_for_scoring: bool = False
+    seed: int = 0
     spacing: Spacing | None = None
     threshold: float = 0.0
+    temperature: float = USUAL_TEMPERATURE  # It turns votes into probabilities.
+    estimate: float | None = None  # the accuracy on chips that were left out
     evidence: Evidence = field(default_factory=Evidence)
     # A row for each odd training chip: its index, and the class that it is like, or -1 for none.
     suspects: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
-    calibration_crops: np.ndarray | None = None  # known chips that the user gave
+    calibrated_on: int = 0  # how many known chips the user gave
+    calibration_crops: np.ndarray | None = None  # those chips
     unknown_crops: np.ndarray | None = None  # confusers that the user gave
 
     @property
-    def has_atoms(self) -> bool:
-        return self.model.dictionary.has_atoms
+    def kind(self) -> str:
+        """One of "compact", "exact" and "atoms"."""
+        if isinstance(self.model, CompactModel):
+            return "compact"
+        return "atoms" if self.model.dictionary.has_atoms else "exact"
+
+    def without_chips(self) -> Self:
+        return replace(self, chips=None, calibration_crops=None, unknown_crops=None)
 
     def for_scoring(self) -> Self:
-        """A copy without any chips."""
-        lean = replace(self, crops=self.crops[:0].copy(), only_for_scoring=True)
-        return replace(lean, calibration_crops=None, unknown_crops=None)
+        return replace(self.without_chips(), only_for_scoring=True)
 
-    def require_chips(self, action: str) -> None:
+    def require_whole(self, action: str) -> None:
         if self.only_for_scoring:
             raise PyklrError(
                 f"a copy made by for_scoring lacks the training chips: {action} the original"
             )
 
-    @property
-    def chip_labels(self) -> np.ndarray:
-        """The class number of each training chip of an exact model."""
-        dictionary = self.model.dictionary
-        return dictionary.labels[dictionary.positions].reshape(len(self.digests), -1)[:, 0]
-
-    def judge(
-        self, features: np.ndarray, n_jobs: int | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Labels, novelty and reject scores. A blank chip is as unlike every class as can be."""
-        model, blank = self.model, ~features.any(axis=1)
-        if model.dictionary.kernel.definite or self.rejection.score == "novelty":
-            labels, novelty = model.classify(features, self.classes, n_jobs)
-        else:
-            labels, novelty = (
-                model.predict(features, self.classes, n_jobs),
-                np.full(len(features), np.nan),
-            )
-        novelty[blank] = 1
+    def judge(self, features: np.ndarray, n_jobs: int | None) -> tuple[Judgement, np.ndarray]:
+        """With the reject scores. A blank chip is as unlike every class as can be."""
+        judged, blank = self.model.judge(features, n_jobs, self.angles), ~features.any(axis=1)
+        judged.novelty[blank], judged.votes[blank], judged.angles[blank] = 1, 0, np.nan
         if self.rejection.score == "novelty":
-            return labels, novelty, novelty
-        return labels, novelty, np.where(blank, 1 / len(self.classes), model.nmr(features, n_jobs))
+            return judged, judged.novelty
+        return judged, np.where(blank, 1 / len(self.classes), self.model.nmr(features, n_jobs))
+
+    def decide(self, features: np.ndarray, n_jobs: int | None) -> Decisions:
+        (labels, novelty, votes, angles), scores = self.judge(features, n_jobs)
+        accepted = (scores <= self.threshold) & features.any(axis=1)
+        decisions = Decisions(self.classes[labels], accepted, novelty, scores)
+        decisions.scores, decisions.azimuth = probabilities(votes, self.temperature, labels), angles
+        return decisions
 
     def reject_scores(self, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return self.judge(self.recipe.extract(crops, n_jobs), n_jobs)[2]
+        return self.judge(self.recipe.extract(crops, n_jobs), n_jobs)[1]
+
+    def threshold_by(self, rejection: Rejection) -> float:
+        facts = len(self.classes), self.calibrated_on > 0, self.kind == "compact"
+        return self.evidence.threshold(rejection, *facts)
 
     def caution(self) -> str | None:
         """A sentence if the threshold lets in most of what it ought to refuse."""
@@ -86,23 +96,27 @@ class Trained:
         return None
 
     def describe(self) -> dict[str, Any]:
-        dictionary = self.model.dictionary
-        source = "held-out chips" if self.has_atoms else "leave-one-out"
-        if self.calibration_crops is not None:
-            source = f"{len(self.calibration_crops)} calibration chips"
+        dictionary, source = self.model.dictionary, _LEFT_OUT_BY[self.kind]
+        if self.calibrated_on:
+            source = f"{self.calibrated_on} calibration chips"
         by_share = {"keep": self.rejection.keep, "threshold_from": source}
         return {
+            "kind": self.kind,
             "features": self.recipe.name,
             "n_features": self.recipe.n_features,
             "crop": self.recipe.window,
             "spacing": self.spacing,
+            **({"components": dictionary.samples.shape[1]} if self.model.projection else {}),
             "kernel": dictionary.kernel.name,
             "gamma": dictionary.kernel.gamma,
             "lam": dictionary.lam,
             "rule": self.model.rule,
-            **({"atoms": len(dictionary)} if self.has_atoms else {}),
+            **({"atoms": len(dictionary)} if dictionary.has_atoms else {}),
             "chips": len(self.digests),
             "classes": dict(zip(self.classes.tolist(), self.chip_counts.tolist(), strict=True)),
+            "keeps_chips": self.chips is not None,
+            "gives_azimuth": self.angles is not None,
+            "estimate": self.estimate,
             "reject": self.rejection.score,
             "threshold": self.threshold,
             **(by_share if self.rejection.tau is None else {}),

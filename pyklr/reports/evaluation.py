@@ -37,6 +37,7 @@ def evaluation_page(
         _by_depression(page, evaluation)
         _by_azimuth(page, evaluation)
         _by_serial(page, evaluation)
+        _probabilities(page, evaluation)
         _rejection(page, evaluation, model.threshold_)
         _mistakes(page, evaluation, chips, model, convention)
     if evaluation.errors:
@@ -99,6 +100,13 @@ def _by_serial(page: Page, evaluation: Evaluation) -> None:
     page.table(["Label", "Serial", *wording.ACCURACY_HEADER], rows)
 
 
+def _probabilities(page: Page, evaluation: Evaluation) -> None:
+    if evaluation.known.any():
+        page.heading("Probabilities")
+        page.paragraph("Where the probabilities are honest, the last two columns agree.")
+        _table(page, wording.probability_table(evaluation))
+
+
 def _rejection(page: Page, evaluation: Evaluation, threshold: float) -> None:
     page.heading("Reject ROC")
     known, right = evaluation.known, evaluation.right
@@ -159,10 +167,11 @@ def _gallery(page: Page, evaluation: Evaluation, worst: np.ndarray, batch: Batch
         verdict = "accepted" if evaluation.accepted[chip] else "rejected"
         score = f"{evaluation.reject_score[chip]:.3f}"
         titles.append(f"{number}. {short(truth, 9)} → {short(predicted, 9)}\n{verdict}, {score}")
-        rows.append([number, truth, predicted, os.path.relpath(name, folder) if folder else name])
+        file = os.path.relpath(name, folder) if folder else name
+        rows.append([number, truth, predicted, f"{evaluation.probability[chip]:.3f}", file])
     page.figure(
         plots.gallery(batch.crops, titles, evaluation.accepted[worst]),
         "True label → label given, the decision and the reject score."
         + (f" The files are in {folder}." if folder else ""),
     )
-    page.table(["", "True", "Given", "File"], rows)
+    page.table(["", "True", "Given", "Probability", "File"], rows)

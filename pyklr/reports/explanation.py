@@ -7,24 +7,45 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from pyklr.recognition.answers import Explanation
 from pyklr.reports.style import BLUE, INK, RED, SOFT, house_style, short, show_chip
 from pyklr.runtime.atomic import atomic_write
 
 _PICTURES_A_ROW = 4
 _MOST_CLASSES = 10
+_CAPTION: Any = {"color": SOFT, "size": 7, "ha": "center", "va": "top"}
+
+
+def verdict(explanation: Explanation) -> str:
+    """As in "accepted, novelty 0.3100, threshold 0.7000, probability 0.998, azimuth 41°"."""
+    judges_nmr = explanation.reject_score != explanation.novelty
+    parts = [
+        "accepted" if explanation.accepted else "rejected",
+        f"novelty {explanation.novelty:.4f}",
+        *([f"NMR {explanation.reject_score:.4f}"] if judges_nmr else []),
+        f"threshold {explanation.threshold:.4f}",
+        f"probability {explanation.scores.max():.3f}",
+        *([f"azimuth {explanation.azimuth:.0f}°"] if np.isfinite(explanation.azimuth) else []),
+    ]
+    return ", ".join(parts)
+
+
+def chip_names(explanation: Explanation) -> list[str]:
+    """The file of each training chip shown, or else its number."""
+    numbers = [] if explanation.chips is None else explanation.chips.tolist()
+    return [explanation.names[at] or f"chip {number}" for at, number in enumerate(numbers)]
 
 
 def write_explanation(
-    path: str | os.PathLike[str], kind: str, name: str, crop: np.ndarray, explanation: Any
+    path: str | os.PathLike[str], kind: str, name: str, crop: np.ndarray, explanation: Explanation
 ) -> None:
     """Draw a chip, its class residuals and its nearest training chips, as png, svg or pdf."""
     with house_style():
         rows = max(-(-len(explanation.coefficients) // _PICTURES_A_ROW), 2)
-        figure = Figure((13.5, 1.4 + 1.85 * rows))
+        figure = Figure((13.5, 1.4 + 2 * rows))
         figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.06)
-        verdict = "accepted" if explanation.accepted else "rejected"
         figure.suptitle(
-            f"{short(explanation.label, 40)}, {verdict} (novelty {explanation.novelty:.3f})",
+            f"{short(explanation.label, 40)}, {verdict(explanation)}",
             color=INK if explanation.accepted else RED,
             size=14,
             weight="bold",
@@ -42,20 +63,25 @@ def write_explanation(
             figure.savefig(stream, format=kind, dpi=130)
 
 
-def _support(panel: SubFigure, explanation: Any, rows: int) -> None:
+def _support(panel: SubFigure, explanation: Explanation, rows: int) -> None:
     colours = [BLUE if label == explanation.label else SOFT for label in explanation.labels]
     labels = [short(label, 12) for label in explanation.labels]
     if explanation.crops is None:
-        panel.suptitle("Atoms with the largest coefficients (the model keeps no chips)")
+        what = "Atoms" if explanation.chips is None else "Training chips"
+        panel.suptitle(f"{what} with the largest coefficients (the model keeps no chips)")
         _bars(panel.subplots(), labels, explanation.coefficients, colours)
         return
     panel.suptitle("Training chips with the largest coefficients")
-    for place, crop in enumerate(explanation.crops):
+    for place, (crop, name) in enumerate(
+        zip(explanation.crops, chip_names(explanation), strict=True)
+    ):
         title = f"{labels[place]}  {explanation.coefficients[place]:+.3f}"
-        show_chip(panel.add_subplot(rows, _PICTURES_A_ROW, place + 1), crop, title, colours[place])
+        axes = panel.add_subplot(rows, _PICTURES_A_ROW, place + 1)
+        show_chip(axes, crop, title, colours[place])
+        axes.text(0.5, -0.03, short(name, 26), **_CAPTION, transform=axes.transAxes)
 
 
-def _residuals(axes: Axes, explanation: Any) -> None:
+def _residuals(axes: Axes, explanation: Explanation) -> None:
     order = np.argsort(explanation.residuals, kind="stable")[:_MOST_CLASSES]
     classes = np.asarray(explanation.classes)[order]
     colours = [BLUE if name == explanation.label else SOFT for name in classes]

@@ -1,5 +1,6 @@
 """An evaluation in words and table rows, the same in the terminal and on the page."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ _MEASURES = {
     "known_kept": "Known chips kept",
     "unknown_rejected": "Unknown chips rejected",
     "accepted_right": "Right of all accepted, unknowns too",
+    "azimuth_within_5": "Azimuth within 5°",
 }
 _MOST_LISTED = 12
+_PROBABILITIES = (0, 0.5, 0.8, 0.95, 0.99, 1)
 ACCURACY_HEADER = ("Chips", "Accuracy", "95% interval", "Kept")
 
 
@@ -52,6 +55,8 @@ def measure_table(evaluation: Evaluation) -> list[list[str]]:
         for name, share in shares.items()
         if share.total
     ]
+    if (chance := evaluation.mean_probability()) is not None:
+        rows.append(["Mean probability of the label", percent(chance), "", ""])
     if (area := evaluation.reject_auc()) is not None:
         rows.append(["Reject AUC", f"{area:.4f}", "", ""])
     return [["Measure", "Value", "95% interval", "Chips"], *rows]
@@ -81,6 +86,24 @@ def depression_table(evaluation: Evaluation) -> list[list[str]]:
         for angle, among in evaluation.depressions().items()
     ]
     return [["Depression", *ACCURACY_HEADER], *rows] if rows else []
+
+
+def probability_table(evaluation: Evaluation) -> list[list[str]]:
+    """A header, then how often the label was right in each range of its probability."""
+    rows = [["Probability", "Chips", "Mean probability", "Accuracy"]]
+    ranges = np.searchsorted(_PROBABILITIES[1:-1], evaluation.probability, "right")
+    for number, (low, high) in enumerate(pairwise(_PROBABILITIES)):
+        if (among := evaluation.known & (ranges == number)).any():
+            right, mean = Share.of(evaluation.right, among), evaluation.probability[among].mean()
+            rows.append(
+                [
+                    f"{low:.0%} to {high:.0%}",
+                    f"{right.total:,}",
+                    percent(mean),
+                    percent(right.value),
+                ]
+            )
+    return rows
 
 
 def caveats(evaluation: Evaluation) -> list[str]:

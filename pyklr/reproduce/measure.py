@@ -11,6 +11,7 @@ import numpy as np
 from pyklr.classifier.base import ResidualClassifier
 from pyklr.classifier.estimator import KLRClassifier
 from pyklr.recognition.recognizer import Recognizer
+from pyklr.reproduce.beyond_label import beyond_label, mean_over_splits
 from pyklr.reproduce.fitting import Fitter, fit_afresh
 from pyklr.reproduce.methods import Method
 from pyklr.reproduce.published import ACCURACY
@@ -49,6 +50,8 @@ def measure(trial: Trial, method: Method, fitter: Fitter, n_jobs: int) -> Result
                 curves[name] |= _curves(score, split)
         if protocol.thresholds and isinstance(model, Recognizer):
             runs["thresholds"].append(_thresholds(model, split))
+        if protocol.beyond_label and isinstance(model, Recognizer):
+            runs["beyond_label"].append(beyond_label(model, split))
 
     result = Result(
         protocol.name,
@@ -65,6 +68,7 @@ def measure(trial: Trial, method: Method, fitter: Fitter, n_jobs: int) -> Result
         seconds=fmean(runs["seconds"]),
         backend=getattr(getattr(model, "classifier_", model), "backend_", None),
         thresholds=[_pooled(rows) for rows in zip(*runs["thresholds"], strict=True)],
+        beyond_label=mean_over_splits(runs["beyond_label"]) if runs["beyond_label"] else {},
     )
     for name, outliers in curves.items():
         result.auc[name] = {outlier: area for outlier, (_, _, area) in outliers.items()}

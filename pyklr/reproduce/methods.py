@@ -57,6 +57,8 @@ class Method:
 
     def fit_params(self, azimuths: np.ndarray) -> dict[str, Any]:
         """What its `fit` takes beside samples and labels."""
+        if self.is_default:
+            return {"azimuths": azimuths}
         return {"azimuth": azimuths} if self.name == "tm" else {}
 
 
@@ -81,9 +83,7 @@ def methods_for(protocol: Protocol, name: str, backend: str, n_jobs: int) -> Ite
             grid = {key: values for key, values in grid.items() if key not in fixed}
         yield Method(name, features, size, estimator, grid)
     if name == "klr" and not protocol.resplit:
-        default = Recognizer()
-        default.classifier = default.default_classifier(backend=backend, n_jobs=n_jobs)
-        yield Method(name, "robust", None, default)
+        yield Method(name, "robust", None, Recognizer(backend=backend, n_jobs=n_jobs))
 
 
 def _on_vectors(name: str, backend: str, n_jobs: int) -> tuple[Any, Grid]:

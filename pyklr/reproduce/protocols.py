@@ -27,6 +27,7 @@ class Protocol:
     confusers: tuple[Series, ...] = ()  # Vehicles to refuse.
     variants: tuple[Series, ...] = ()  # More vehicles to keep, if the data has them.
     thresholds: bool = False  # Measure what the default threshold keeps and refuses.
+    beyond_label: bool = False  # Check the default's probabilities, estimate and azimuths.
     shift: int = 0  # Move each test chip by up to this many pixels on each axis.
     damages: tuple[Damage, ...] = ()  # Test the one fit again with each done to the test chips.
     per_class: int = 0  # Train on random draws of this many chips a class.
@@ -148,7 +149,7 @@ _ALL = (
         baselines=PAPER_METHODS,
         thresholds=True,
     ),
-    _SOC,
+    replace(_SOC, beyond_label=True),
     replace(
         _SOC,
         name="soc-shifted",
@@ -180,6 +181,7 @@ _ALL = (
             name=f"soc-{count}",
             summary=f"As soc, trained on random draws of {count} chips a class.",
             per_class=count,
+            beyond_label=True,
         )
         for count in (5, 10, 30)
     ),

@@ -28,6 +28,7 @@ class Result:
     auc: dict[str, dict[str, float]] = field(default_factory=dict)  # By score, then by outlier.
     roc: dict[str, dict[str, list[list[float]]]] = field(default_factory=dict)  # Likewise.
     thresholds: list[dict[str, Any]] = field(default_factory=list)  # Shares kept and refused.
+    beyond_label: dict[str, float | None] = field(default_factory=dict)  # None where unknown.
 
     @property
     def label(self) -> str:

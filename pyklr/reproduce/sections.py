@@ -52,6 +52,7 @@ def tables(results: Sequence[Result], settings: bool = False) -> Iterator[Table]
             for points in zip(*(result.sweep for result in swept), strict=True)
         ]
         yield Table("Accuracy of KLR for each λ", [["λ", *map(input_of, swept)], *rows])
+    yield from (_beyond_label(result) for result in results if result.beyond_label)
     if results[0].damaged:
         yield _damaged(results)
     if any(result.auc for result in results):
@@ -113,6 +114,19 @@ def _settings(result: Result) -> str:
         for settings in result.settings
     )
     return Counter(texts).most_common(1)[0][0]
+
+
+def _beyond_label(result: Result) -> Table:
+    figures = result.beyond_label
+    rows = [
+        ["Mean probability of the chosen class", percent(figures["probability"])],
+        ["Accuracy estimated from the training chips", percent(figures["estimate"])],
+        ["Accuracy on the test chips", percent(result.accuracy)],
+    ]
+    if (error := figures["azimuth_median_error"]) is not None:
+        rows.append(["Azimuths within 5°", percent(figures["azimuth_within_5"])])
+        rows.append(["Median azimuth error", f"{error:.2f}°"])
+    return Table("What the default recognizer says beyond a label", [["Measure", "Value"], *rows])
 
 
 def _damaged(results: Sequence[Result]) -> Table:

@@ -35,6 +35,7 @@ class Split:
     azimuth: np.ndarray
     X_test: np.ndarray
     y_test: np.ndarray
+    azimuth_test: np.ndarray
     known: dict[str, np.ndarray] = field(default_factory=dict)
     outliers: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -83,7 +84,7 @@ class Trial:
         protocol, read = self.protocol, self._dataset.read
         train, test = read(protocol.train, window), read(protocol.test, window + 2 * protocol.shift)
         crops = shifted(test.crops, window) if protocol.shift else test.crops
-        split = Split(train.crops, train.labels, train.azimuths, crops, test.labels)
+        split = Split(train.crops, train.labels, train.azimuths, crops, test.labels, test.azimuths)
         if not protocol.thresholds or protocol.leave_out:
             return split
         standard = np.isin(test.serials, ["", *train.serials])
@@ -108,6 +109,7 @@ class Trial:
                     _trained_on(whole, whole.y != label),
                     X_test=whole.X_test[known],
                     y_test=whole.y_test[known],
+                    azimuth_test=whole.azimuth_test[known],
                     known={"standard": whole.X_test[known]},
                     outliers={str(label): whole.X_test[~known]},
                 )
@@ -122,14 +124,16 @@ class Trial:
     @cached_property
     def _aligned_splits(self) -> list[Split]:
         chips = self._dataset.read(self.protocol.train, _TURNING_WINDOW)
-        pixels, y = _unit_pixels(aligned(chips)), chips.labels
+        pixels, y, azimuth = _unit_pixels(aligned(chips)), chips.labels, chips.azimuths
         splits = []
         splitter = StratifiedShuffleSplit(RESPLITS, test_size=0.4, random_state=0)
         for train, test in splitter.split(pixels, y):
             pca = PCA(_COMPONENTS, random_state=0).fit(pixels[train])
             # A total variance of 1 lets the same values of γ and C suit any copy of the data.
             X = pca.transform(pixels) / np.sqrt(pca.explained_variance_.sum())
-            splits.append(Split(X[train], y[train], chips.azimuths[train], X[test], y[test]))
+            splits.append(
+                Split(X[train], y[train], azimuth[train], X[test], y[test], azimuth[test])
+            )
         return splits
 
 

@@ -57,6 +57,8 @@ class Evaluation:
     predicted: np.ndarray
     accepted: np.ndarray
     reject_score: np.ndarray
+    probability: np.ndarray  # of the predicted class
+    predicted_azimuth: np.ndarray
     serial: np.ndarray  # "" where unknown
     azimuth: np.ndarray  # NaN where unknown
     depression: np.ndarray  # NaN where unknown
@@ -74,9 +76,20 @@ class Evaluation:
         """Which chips got their own label, accepted or not."""
         return self.truth == self.predicted
 
+    @property
+    def azimuth_errors(self) -> np.ndarray:
+        """Degrees from 0 to 180. NaN for an unknown chip, and where either azimuth is missing."""
+        gaps = np.abs((self.predicted_azimuth - self.azimuth + 180) % 360 - 180)
+        return np.where(self.known, gaps, np.nan)
+
+    def mean_probability(self) -> float | None:
+        """Over the known chips. It matches their accuracy if the probabilities are honest."""
+        return float(self.probability[self.known].mean()) if self.known.any() else None
+
     def measures(self) -> dict[str, Share]:
         """The headline figures."""
         known, right, accepted = self.known, self.right, self.accepted
+        errors = self.azimuth_errors
         return {
             "accuracy": Share.of(right, known),
             "accuracy_outside_training": Share.of(right, known & ~self.in_training),
@@ -84,6 +97,7 @@ class Evaluation:
             "known_kept": Share.of(accepted, known),
             "unknown_rejected": Share.of(~accepted, ~known),
             "accepted_right": Share.of(right, accepted),
+            "azimuth_within_5": Share.of(errors <= 5, np.isfinite(errors)),
         }
 
     def labels(self) -> list[str]:
@@ -133,6 +147,7 @@ class Evaluation:
         return summary | {
             **_with_intervals(self.measures()),
             "reject_auc": self.reject_auc(),
+            "mean_probability": self.mean_probability(),
             "by_depression": [self._at(*entry) for entry in self.depressions().items()],
             "confusion": self._by_name(self.confusion()),
             "confusion_accepted": self._by_name(decided[:, :-1]),
@@ -193,6 +208,8 @@ def evaluate(
         predicted=np.array(scores.label, object)[index].astype(str),
         accepted=scores.accepted[index],
         reject_score=scores.reject_score[index],
+        probability=scores.probability[index],
+        predicted_azimuth=scores.azimuth[index],
         serial=np.array([text or "" for text in batch.serials], str)[index],
         azimuth=np.array(batch.azimuths, float)[index],
         depression=np.array(batch.depressions, float)[index],

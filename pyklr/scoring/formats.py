@@ -7,15 +7,14 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from itertools import starmap
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from pyklr.chips.names import printable
 from pyklr.errors import PyklrError, import_extra
-from pyklr.scoring.scores import Scores
-
-COLUMNS = ("path", "label", "accepted", "novelty", "reject_score", "error")
+from pyklr.scoring.scores import FIRST_COLUMNS, Scores, columns_for
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -28,12 +27,12 @@ _ROWS_A_GROUP = 65_536
 
 
 class Format:
-    """Writes blocks of scores to a binary stream."""
+    """Writes blocks of scores, which give the `top` likeliest classes, to a binary stream."""
 
     resumable = True
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self.stream = stream
+    def __init__(self, stream: BinaryIO, top: int = 1) -> None:
+        self.stream, self.columns = stream, columns_for(top)
 
     def begin(self) -> None:
         """Write what comes before the first row."""
@@ -54,19 +53,21 @@ class Csv(Format):
     """UTF-8 CSV in which no cell is a formula to a spreadsheet."""
 
     def begin(self) -> None:
-        self.stream.write(",".join(COLUMNS).encode() + b"\n")
+        self.stream.write(",".join(self.columns).encode() + b"\n")
 
     def write(self, scores: Scores) -> None:
-        labels = {label: _cell(printable(str(label))) for label in set(scores.label)}
-        flags = ["true" if flag else "false" for flag in scores.accepted.tolist()]
-        columns = scores.path, scores.label, flags, *_figures(scores), scores.error
-        lines = [
-            f"{_path_cell(path)},,false,,,{_cell(printable(error))}\n"
-            if error
-            else f"{_path_cell(path)},{labels[label]},{accepted},{novelty},{reject_score},\n"
-            for path, label, accepted, novelty, reject_score, error in zip(*columns, strict=True)
-        ]
-        self.stream.write("".join(lines).encode())
+        def cells(name: str, values: Any) -> list[str]:
+            if name == "path":
+                return [_path_cell(path) for path in values]
+            if self.columns[name] is float:
+                return _figures(values)
+            if self.columns[name] is bool:
+                return ["true" if flag else "false" for flag in values.tolist()]
+            spelt = {value: _cell(printable(str(value))) for value in set(values)} | {None: ""}
+            return [spelt[value] for value in values]
+
+        rows = zip(*starmap(cells, vars(scores).items()), strict=True)
+        self.stream.write("".join([",".join(row) + "\n" for row in rows]).encode())
 
     def whole_rows(self) -> Iterator[tuple[int, bool, bool]]:
         end, record = len(self.stream.readline()), b""
@@ -75,10 +76,11 @@ class Csv(Format):
             if record.count(b'"') % 2:
                 continue  # A quoted name holds a line break.
             cells = next(csv.reader(io.StringIO(record.decode(errors="replace"), newline="")))
-            if len(cells) != len(COLUMNS):
+            if len(cells) != len(self.columns):
                 return
             end, record = end + len(record), b""
-            yield end, cells[2] == "true", bool(cells[-1])
+            row = dict(zip(self.columns, cells, strict=True))
+            yield end, row["accepted"] == "true", bool(row["error"])
 
 
 class JsonLines(Format):
@@ -86,17 +88,14 @@ class JsonLines(Format):
 
     def write(self, scores: Scores) -> None:
         encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-        columns = (
-            _texts(scores.path),
-            _texts(scores.label),
-            scores.accepted.tolist(),
-            *([float(text) if text else None for text in column] for column in _figures(scores)),
-            _texts(scores.error),
-        )
-        lines = [
-            encode(dict(zip(COLUMNS, row, strict=True))) + "\n"
-            for row in zip(*columns, strict=True)
-        ]
+
+        def plain(name: str, values: Any) -> list[Any]:
+            if self.columns[name] is float:
+                return [float(text) if text else None for text in _figures(values)]
+            return values.tolist() if self.columns[name] is bool else _texts(values)
+
+        rows = zip(*starmap(plain, vars(scores).items()), strict=True)
+        lines = [encode(dict(zip(self.columns, row, strict=True))) + "\n" for row in rows]
         self.stream.write("".join(lines).encode())
 
     def whole_rows(self) -> Iterator[tuple[int, bool, bool]]:
@@ -117,8 +116,10 @@ class Parquet(Format):
 
     def begin(self) -> None:
         self._arrow = import_extra("pyarrow", "parquet")
-        types = ("string", "string", "bool", "float64", "float64", "string")
-        self._schema = self._arrow.schema(zip(COLUMNS, types, strict=True))
+        types = {str: "string", bool: "bool", float: "float64"}
+        self._schema = self._arrow.schema(
+            (name, types[kind]) for name, kind in self.columns.items()
+        )
         parquet = import_extra("pyarrow.parquet", "parquet")
         # Through a buffer, so that a failed write leaves Arrow nothing to trip over at exit.
         self._encoded = io.BytesIO()
@@ -171,24 +172,21 @@ def holds_results(path: str, start: bytes) -> bool:
     first = start.partition(b"\n")[0].rstrip(b"\r")
     if start.startswith(b"PAR1"):
         try:
-            return import_extra("pyarrow.parquet", "parquet").read_schema(path).names == [*COLUMNS]
+            names = import_extra("pyarrow.parquet", "parquet").read_schema(path).names
         except (ValueError, OSError):
             return False
-    try:
-        return [*json.loads(first)] == [*COLUMNS]
-    except (ValueError, TypeError):
-        return first == ",".join(COLUMNS).encode()
+    else:
+        try:
+            names = [*json.loads(first)]
+        except (ValueError, TypeError):
+            names = first.decode(errors="replace").split(",")
+    # A table to which its user has added a column is no longer just results.
+    return names in ([*FIRST_COLUMNS], [*columns_for((len(names) - len(FIRST_COLUMNS)) // 2)])
 
 
-def _figures(scores: Scores) -> tuple[list[str], list[str]]:
-    """Novelty and the reject score to seven digits, or empty where they are missing."""
-
-    def spelt(values: np.ndarray) -> list[str]:
-        return [f"{value:.7g}" if math.isfinite(value) else "" for value in values.tolist()]
-
-    novelty = spelt(scores.novelty)
-    is_novelty = np.array_equal(scores.reject_score, scores.novelty, equal_nan=True)
-    return novelty, novelty if is_novelty else spelt(scores.reject_score)
+def _figures(values: np.ndarray) -> list[str]:
+    """To seven digits, or empty where they are missing."""
+    return [f"{value:.7g}" if math.isfinite(value) else "" for value in values.tolist()]
 
 
 def _texts(values: list) -> list[str | None]:

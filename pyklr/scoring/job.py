@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from pyklr.chips import ChipList, Convention
 from pyklr.runtime.lazy import cached_property
-from pyklr.scoring.formats import COLUMNS
+from pyklr.scoring.scores import columns_for
 
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
 
 _DIFFERENCES = {
-    "columns": "another release of pyklr began it",
+    "columns": "it began with another --top, or another release of pyklr",
     "model": "it began with another model",
     "convention": "it began with other --pixels or --shadow",
     "chips": "it began with other chips, or in another folder",
@@ -30,6 +30,7 @@ class Job:
     model: "Recognizer"
     chips: ChipList
     convention: Convention
+    top: int = 1
 
     @cached_property
     def files(self) -> list[str]:
@@ -40,7 +41,7 @@ class Job:
         """Plain values that differ between any two jobs with different rows."""
         names = "\0".join([*self.chips.names, *(path for path, _ in self.chips.entries())])
         return {
-            "columns": list(COLUMNS),
+            "columns": list(columns_for(self.top)),
             "model": self.model.fingerprint,
             "convention": vars(self.convention),
             "chips": hashlib.sha256(names.encode(errors="surrogatepass")).hexdigest(),

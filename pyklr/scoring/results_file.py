@@ -73,7 +73,7 @@ def results_file(path: str | os.PathLike[str], job: Job, resume: bool = False) -
     partial, record = work_files(path)
     stream = _open_locked(partial, name)
     try:
-        writer, tally, end = kind(stream), Tally(), 0
+        writer, tally, end = kind(stream, job.top), Tally(), 0
         if resume and os.fstat(stream.fileno()).st_size:
             _check_same_job(job, record, name)
             for end, accepted, failed in writer.whole_rows():  # noqa: B007

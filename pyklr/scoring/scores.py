@@ -1,8 +1,8 @@
 """The results for a block of chips."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
 from itertools import chain
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +10,31 @@ import numpy as np
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
 
+# Every release's results begin with these.
+FIRST_COLUMNS = {
+    "path": str,
+    "label": str,
+    "accepted": bool,
+    "novelty": float,
+    "reject_score": float,
+    "error": str,
+}
 
-@dataclass(frozen=True)
-class Scores:
+
+def columns_for(top: int) -> dict[str, type]:
+    """The name and type of each column of results that give the `top` likeliest classes."""
+    columns = FIRST_COLUMNS | {"probability": float, "azimuth": float}
+    for place in range(2, top + 1):
+        columns |= {f"label_{place}": str, f"probability_{place}": float}
+    return columns
+
+
+class Scores(SimpleNamespace):
     """One entry a chip, in order. `pandas.DataFrame(vars(scores))` makes a table of it.
 
     A chip that failed has its `error`, no label, NaN for its numbers and `accepted` false.
-    `reject_score` is what the model's threshold judges: novelty, or NMR.
+    `reject_score` is what the model's threshold judges: novelty, or NMR. If more than one class was
+    asked for, `label_2`, `probability_2` and so on follow.
     """
 
     path: list[str]
@@ -25,6 +43,8 @@ class Scores:
     novelty: np.ndarray
     reject_score: np.ndarray
     error: list[str | None]
+    probability: np.ndarray
+    azimuth: np.ndarray
 
     def __len__(self) -> int:
         return len(self.path)
@@ -32,34 +52,44 @@ class Scores:
     @classmethod
     def join(cls, blocks: Iterable["Scores"]) -> "Scores":
         """All of `blocks` as one."""
-        parts = [_failed([], []), *blocks]
-        columns: list[Any] = []
-        for field in fields(cls):
-            values = [getattr(part, field.name) for part in parts]
-            is_list = isinstance(values[0], list)
-            columns.append(list(chain(*values)) if is_list else np.concatenate(values))
-        return cls(*columns)
+        parts = [vars(block) for block in list(blocks) or [_failed([], [], 1)]]
+
+        def joined(values: list[Any]) -> Any:
+            return list(chain(*values)) if isinstance(values[0], list) else np.concatenate(values)
+
+        return cls(**{name: joined([part[name] for part in parts]) for name in parts[0]})
 
 
 def score_crops(
-    model: "Recognizer", names: list[str], crops: np.ndarray, errors: list[str | None]
+    model: "Recognizer", names: list[str], crops: np.ndarray, errors: list[str | None], top: int = 1
 ) -> Scores:
     """Score the crops that have no error."""
     if all(errors):
-        return _failed(names, errors)
+        return _failed(names, errors, top)
     decisions = model.recognize_crops(crops)
     good = np.array([error is None for error in errors])
-    return Scores(
-        names,
-        np.where(good, decisions.label.astype(object), np.array(None)).tolist(),
-        decisions.accepted & good,
-        np.where(good, decisions.novelty, np.nan).astype(np.float64),
-        np.where(good, decisions.reject_score, np.nan).astype(np.float64),
-        errors,
-    )
+
+    def numbers(values: np.ndarray) -> np.ndarray:
+        return np.where(good, values, np.nan).astype(np.float64)
+
+    def labels(values: np.ndarray) -> list[Any]:
+        return np.where(good, values.astype(object), np.array(None)).tolist()
+
+    columns = [names, labels(decisions.label), decisions.accepted & good]
+    columns += [numbers(decisions.novelty), numbers(decisions.reject_score), errors]
+    columns += [numbers(decisions.scores.max(axis=1)), numbers(decisions.azimuth)]
+    if top > 1:
+        for ranked in np.argsort(-decisions.scores, axis=1, kind="stable").T[1:top]:
+            chances = decisions.scores[np.arange(len(names)), ranked]
+            columns += [labels(model.classes_[ranked]), numbers(chances)]
+    return Scores(**dict(zip(columns_for(top), columns, strict=True)))
 
 
-def _failed(names: list[str], errors: list[str | None]) -> Scores:
-    count = len(names)
-    novelty, reject_score = np.full((2, count), np.nan)
-    return Scores(names, [None] * count, np.zeros(count, bool), novelty, reject_score, errors)
+def _failed(names: list[str], errors: list[str | None], top: int) -> Scores:
+    def blank(kind: type) -> Any:
+        if kind is str:
+            return [None] * len(names)
+        return np.full(len(names), np.nan if kind is float else False)
+
+    blanks = {name: blank(kind) for name, kind in columns_for(top).items()}
+    return Scores(**blanks | {"path": names, "error": errors})

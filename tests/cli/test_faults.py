@@ -59,14 +59,14 @@ def unfinished(pyklr, here):
     shutil.copytree("test/SIM1", "spare")
     for number in range(600):
         os.link("test/SIM1/chip000.000", f"test/copies/{number}.000")
-    with disk_full_after(30_000):
+    with disk_full_after(36_000):
         assert pyklr("score", "model.klr", "test", "-o", "a.csv").status == 1
     return (here / "a.csv.partial").read_bytes()
 
 
 def without_numbers(text):
     """Blocks start elsewhere after a resume, which may move a number's last digit."""
-    return [line.split(",")[:3] + line.split(",")[5:] for line in text.splitlines()]
+    return [line.split(",")[:3] + line.split(",")[5:-2] for line in text.splitlines()]
 
 
 def test_a_second_run_is_refused_and_after_a_kill_the_job_resumes(pyklr, here, many, stalled):
@@ -97,10 +97,10 @@ def test_ctrl_c_waits_for_no_block(here, stalled):
 def test_after_a_full_disk_the_torn_line_is_mended(pyklr, here, many, name):
     score = "score", "model.klr", many, "-o"
     (here / name).write_text("earlier")
-    with disk_full_after(100_001):
+    with disk_full_after(150_001):
         assert pyklr(*score, name).refused(1, f"{name}: File too large")
     assert (here / name).read_text() == "earlier"
-    assert (here / f"{name}.partial").stat().st_size == 100_001
+    assert (here / f"{name}.partial").stat().st_size == 150_001
     assert "Resuming after" in pyklr(*score, name, "--resume", "--jobs", "1").err
     pyklr(*score, f"whole{name}")
     resumed, whole = ((here / each).read_text() for each in (name, f"whole{name}"))

@@ -14,7 +14,7 @@ def test_rows_go_to_standard_output_and_the_count_to_standard_error(pyklr, here,
     expected = model.recognize([read_chip(row["path"]).image for row in run.rows])
     assert run.status == 0
     assert run.out.startswith(
-        "path,label,accepted,novelty,reject_score,error\ntest/SIM1/chip000.000,"
+        "path,label,accepted,novelty,reject_score,error,probability,azimuth\ntest/SIM1/chip000.000,"
     )
     assert [row["label"] for row in run.rows] == expected.label.tolist()
     assert [row["accepted"] == "true" for row in run.rows] == expected.accepted.tolist()

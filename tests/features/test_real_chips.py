@@ -1,4 +1,4 @@
-"""Floors on real MSTAR chips, through the default recognizer."""
+"""Floors on real MSTAR chips, through an exact model, which has the features alone."""
 
 from functools import cache
 
@@ -17,7 +17,7 @@ def trained(real_data):
     def fit(protocol):
         window = Recognizer().window + 2 * MARGIN
         train, test = load_split(protocol, real_data / "mstar/jpeg.csv", window)
-        return Recognizer().fit(train.crops, train.labels), test
+        return Recognizer(exact=True).fit(train.crops, train.labels), test
 
     return fit
 

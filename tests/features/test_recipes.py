@@ -125,11 +125,6 @@ def test_anything_but_real_crops_is_refused(recipe, chips):
             recipe.extract(wrong)
 
 
-def test_the_first_training_view_is_the_chip_itself(recipe, chips):
-    views = recipe.training_views(crop_chips(chips, recipe.window))
-    assert_allclose(views[0], features(recipe, chips), atol=ROUNDING)
-
-
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(PyklrError, match="'robust' or 'paper', not 'hog'"):
         make_recipe("hog")

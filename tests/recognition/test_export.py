@@ -35,6 +35,7 @@ def assert_exported_alike(model, chips, path):
         ({"rule": "ridge", "kernel": "linear"}, "nmr"),
         ({"kernel": "sigmoid"}, "nmr"),
         ({"n_atoms": 40}, "novelty"),
+        ({"n_atoms": 40, "n_components": 20}, "novelty"),
     ],
 )
 def test_onnx_runtime_decides_alike(settings, reject, tmp_path):
@@ -43,9 +44,13 @@ def test_onnx_runtime_decides_alike(settings, reject, tmp_path):
     assert_exported_alike(model, TESTS, tmp_path / "m.onnx")
 
 
+def test_the_compact_model(tmp_path):
+    assert_exported_alike(Recognizer().fit(CHIPS, LABELS), TESTS, tmp_path / "m.onnx")
+
+
 @pytest.mark.parametrize("features", ["paper", "robust"])
 def test_on_ten_class(real_data, features, tmp_path):
-    model = Recognizer(features)
+    model = Recognizer(features, exact=True)
     train, test = load_split("ten-class", real_data / "mstar/jpeg", model.window)
     assert_exported_alike(model.fit(train.crops, train.labels), test.crops, tmp_path / "m.onnx")
 

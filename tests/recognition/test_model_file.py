@@ -63,7 +63,7 @@ def test_a_model_saved_with_one_back_end_loads_with_any(tmp_path, saver, n_atoms
 
 
 def test_loading_repeats_none_of_the_fit_but_a_stale_cache_is_rebuilt(tmp_path, monkeypatch):
-    original = Recognizer().fit(CHIPS, LABELS).calibrate(TESTS, 0.8)
+    original = Recognizer(exact=True).fit(CHIPS, LABELS).calibrate(TESTS, 0.8)
     original.save(tmp_path / "m.klr")
     with monkeypatch.context() as patch:
         patch.delattr(inverse, "invert_in_place")
@@ -133,9 +133,10 @@ def test_damage_is_refused_or_harmless(small, data):
         assert_same_decisions(loaded, Recognizer.load(small))
 
 
+@pytest.mark.parametrize("is_compact", [False, True])
 @settings(max_examples=150)
-@given(st.data())
-def test_a_header_with_a_wrong_value_is_refused_or_works(small, data):
+@given(data=st.data())
+def test_a_header_with_a_wrong_value_is_refused_or_works(small, is_compact, data):
     def change(header):
         while (
             isinstance(header[key := data.draw(st.sampled_from(sorted(header)))], dict)
@@ -144,15 +145,18 @@ def test_a_header_with_a_wrong_value_is_refused_or_works(small, data):
             header = header[key]
         header[key] = data.draw(st.sampled_from([None, -1, 0, 7, 1e300, "x", "linear", [], {}]))
 
+    source = RELEASED / "2-compact.klr" if is_compact else small
     try:
-        loaded = Recognizer.load(rewritten(small, small.with_name("edited.klr"), change))
+        loaded = Recognizer.load(rewritten(source, small.with_name("edited.klr"), change))
     except ModelError:
         return
     assert set(loaded.recognize(TESTS).label) <= set(LABELS)
 
 
 @pytest.mark.parametrize("name", BACKENDS)
-@pytest.mark.parametrize("file", ["1-robust", "1-paper-atoms", "2-paper", "2-paper-atoms"])
+@pytest.mark.parametrize(
+    "file", ["1-robust", "1-paper-atoms", "2-paper", "2-paper-atoms", "2-compact"]
+)
 def test_released_files_open_and_decide_as_they_did(name, file):
     """Never regenerate these. They hold simulated chips, and stand for users' files."""
     loaded = Recognizer.load(RELEASED / f"{file}.klr", backend=name)
@@ -161,6 +165,25 @@ def test_released_files_open_and_decide_as_they_did(name, file):
     assert (out.label.tolist(), out.accepted.tolist()) == (recorded["label"], recorded["accepted"])
     np.testing.assert_allclose(out.novelty, recorded["novelty"], atol=1e-3)
     assert recorded["description"].items() <= loaded.describe().items()
+    np.testing.assert_array_equal(loaded.classes_[out.scores.argmax(axis=1)], out.label)
+    np.testing.assert_allclose(
+        out.scores, recorded.get("scores", out.scores / out.scores.sum(1)[:, None]), atol=1e-3
+    )
+    np.testing.assert_allclose(out.azimuth, recorded.get("azimuth", np.nan), atol=0.1)
+
+
+@pytest.mark.parametrize("file", ["1-robust", "2-paper", "2-compact"])
+def test_released_files_still_hold_their_chips(file):
+    loaded, chips = Recognizer.load(RELEASED / f"{file}.klr"), np.load(RELEASED / "chips.npy")
+    shown = loaded.explain(chips[0])
+    itself = loaded.explain(shown.crops[0])
+    assert (itself.chips[0], itself.labels[0], itself.label) == (
+        shown.chips[0],
+        *[shown.labels[0]] * 2,
+    )
+    before = loaded.describe()
+    after = loaded.partial_fit(chips[:2], ["new", "new"]).describe()
+    assert (after["kind"], after["classes"]) == (before["kind"], before["classes"] | {"new": 2})
 
 
 class Brighter(PaperRecipe):

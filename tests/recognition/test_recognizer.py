@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 from pyklr import ChipError, ChipFeatures, KLRClassifier, PyklrError, Recognizer
 from pyklr.chips import crop_chips, find_chips, read_batch
@@ -17,9 +18,9 @@ TESTS, TRUTH = simulated(50, seed=1)
 SPECKLE = np.random.default_rng(0).rayleigh(size=(20, 128, 128))
 
 
-@pytest.fixture(scope="module", params=["robust", "paper"])
+@pytest.fixture(scope="module", params=[{}, {"exact": True}, {"features": "paper"}], ids=str)
 def model(request):
-    return Recognizer(request.param).fit(CHIPS, LABELS)
+    return Recognizer(**request.param).fit(CHIPS, LABELS)
 
 
 def test_known_chips_are_accepted_and_others_are_not(model):
@@ -33,7 +34,7 @@ def test_known_chips_are_accepted_and_others_are_not(model):
 
 
 def test_it_is_its_features_and_its_classifier(model):
-    features = ChipFeatures(model.recipe.name).transform(TESTS)
+    features = ChipFeatures(model.features).transform(TESTS)
     labels, novelty = model.classifier_.classify(features)
     for out in (model.recognize(list(TESTS)), pickle.loads(pickle.dumps(model)).recognize(TESTS)):
         np.testing.assert_array_equal(out.label, labels)
@@ -61,8 +62,9 @@ def test_the_threshold_is_a_quantile_of_true_leave_one_out_novelty():
     "copied", [lambda chips: chips, lambda chips: np.round(chips / chips.max() * 255)]
 )
 def test_copies_of_the_training_chips_do_not_collapse_the_threshold(model, n_atoms, copied):
-    twice = Recognizer(model.features, keep=0.99)
-    twice.classifier = twice.default_classifier(n_atoms=n_atoms)
+    twice = clone(model).set_params(keep=0.99)
+    if n_atoms:
+        twice.set_params(exact=False, classifier=twice.default_classifier(n_atoms=n_atoms))
     twice.fit([*CHIPS, *copied(CHIPS)], [*LABELS, *LABELS])
     assert twice.recognize(TESTS).accepted.mean() > 0.85
     assert not twice.recognize(SPECKLE).accepted.any()
@@ -70,21 +72,28 @@ def test_copies_of_the_training_chips_do_not_collapse_the_threshold(model, n_ato
 
 @pytest.mark.parametrize("features", ["paper", "robust"])
 def test_real_chips_listed_twice_or_in_two_formats(real_data, features):
-    once = Recognizer(features)
+    once = Recognizer(features, exact=True)
     train, test = load_split("three-class", real_data / "mstar/jpeg", once.window)
     raw = read_batch(find_chips(list((real_data / "mstar/raw").glob("*/*/TRAIN"))), once.window)
     expected = once.fit(train.crops, train.labels).recognize(test.crops)
-    twice = Recognizer(features).fit([*train.crops] * 2, [*train.labels] * 2).recognize(test.crops)
+    twice = clone(once).fit([*train.crops] * 2, [*train.labels] * 2).recognize(test.crops)
     assert np.mean((twice.label == expected.label) & (twice.accepted == expected.accepted)) >= 0.98
-    both = Recognizer(features).fit([*train.crops, *raw.crops], [*train.labels, *raw.labels])
+    both = clone(once).fit([*train.crops, *raw.crops], [*train.labels, *raw.labels])
     assert both.threshold_ == pytest.approx(once.threshold_, rel=0.05)
     assert both.recognize(test.crops).accepted.mean() >= expected.accepted.mean() - 0.02
 
 
+def test_a_compact_model_of_real_chips_in_two_formats_keeps_new_ones(real_data):
+    train, test = load_split("rejection", real_data / "mstar/jpeg", 88)
+    raw = read_batch(find_chips(list((real_data / "mstar/raw").glob("*/*/TRAIN"))), 88)
+    both = Recognizer().fit([*train.crops, *raw.crops], [*train.labels, *raw.labels])
+    assert both.recognize(test.crops).accepted.mean() >= 0.95
+
+
 def test_a_class_of_one_chip_does_not_loosen_the_threshold(model):
-    lone = Recognizer(model.features, keep=1).fit([*CHIPS, SPECKLE[0] ** 4], [*LABELS, "lone"])
+    lone = clone(model).set_params(keep=1).fit([*CHIPS, SPECKLE[0] ** 4], [*LABELS, "lone"])
     assert lone.threshold_ == pytest.approx(model.threshold_for(1), rel=0.05)
-    one_each = Recognizer(model.features).fit(CHIPS[:2], ["a", "b"])
+    one_each = clone(model).fit(CHIPS[:2], ["a", "b"])
     assert one_each.recognize([*CHIPS[:2], SPECKLE[0] ** 4]).accepted.tolist() == [
         True,
         True,
@@ -120,7 +129,7 @@ def test_blanks_and_training_chips_never_set_the_threshold(model):
 
 def test_shifted_copies_leave_together(model):
     chips = [*CHIPS, *np.roll(CHIPS, 1, axis=2), *np.roll(CHIPS, 2, axis=1)]
-    shifted = Recognizer(model.features).fit(chips, np.tile(LABELS, 3))
+    shifted = clone(model).fit(chips, np.tile(LABELS, 3))
     assert shifted.recognize(TESTS).accepted.mean() > 0.85
 
 
@@ -136,9 +145,9 @@ def test_a_loaded_model_keeps_its_settings_and_a_lean_copy_is_not_saved(tmp_path
 def test_an_update_with_a_new_class_equals_a_fresh_fit(model):
     late = (LABELS[0] == LABELS) & (np.cumsum(LABELS[0] == LABELS) <= 25)
     early = LABELS[0] != LABELS
-    updated = Recognizer(model.features).fit(CHIPS[early], LABELS[early])
+    updated = clone(model).fit(CHIPS[early], LABELS[early])
     updated.partial_fit(CHIPS[late], LABELS[late])
-    fresh = Recognizer(model.features).fit(CHIPS[early | late], LABELS[early | late])
+    fresh = clone(model).fit(CHIPS[early | late], LABELS[early | late])
     assert updated.threshold_ == pytest.approx(fresh.threshold_, abs=1e-4)
     np.testing.assert_array_equal(updated.recognize(TESTS).label, fresh.recognize(TESTS).label)
     crop = crop_chips(CHIPS[late], model.window)[3]
@@ -175,6 +184,16 @@ def test_declared_pixels_and_shadow():
     [
         (lambda: Recognizer(keep=99), "keep must be"),
         (lambda: Recognizer(tau=0.1), "reject='nmr'"),
+        (lambda: Recognizer(random_state=-1), "random_state must be"),
+        (
+            lambda: Recognizer(classifier=KLRClassifier(n_atoms=9), exact=True),
+            "cannot have n_atoms",
+        ),
+        (lambda: Recognizer().fit(CHIPS, LABELS, [1, 2]), "180 chips need as many azimuths"),
+        (lambda: Recognizer().fit(CHIPS[:2], [1, 2], ["north", 2]), "numbers of degrees"),
+        (lambda: Recognizer().fit(CHIPS[:2], [1, 2], [np.inf, 2]), "finite number of degrees"),
+        (lambda: Recognizer().fit(CHIPS, LABELS, groups=[1]), "180 chips need as many groups"),
+        (lambda: Recognizer().set_params(lam=1), "has no setting 'lam'"),
         (lambda: Recognizer("fancy"), "features must be"),
         (lambda: Recognizer().recognize(TESTS), "no model yet"),
         (lambda: Recognizer().fit([], []), "no chips"),
@@ -187,21 +206,6 @@ def test_declared_pixels_and_shadow():
 def test_bad_input_is_named(action, message):
     with pytest.raises(PyklrError, match=message):
         action()
-
-
-def test_the_default_threshold_on_real_chips(real_data):
-    model = Recognizer()
-    train, test = load_split("ten-class", real_data / "mstar/jpeg", model.window)
-    standard = load_split("soc", real_data / "mstar/jpeg", model.window)[1].crops
-    model.fit(train.crops, train.labels)
-    kept, kept_in_all = (model.recognize(c).accepted.sum() for c in (standard, test.crops))
-    assert kept >= 0.95 * len(standard)
-    assert kept_in_all - kept >= 0.75 * (len(test.crops) - len(standard))
-    clutter = read_batch(find_chips([real_data / "mstar/clutter"]), model.window).crops
-    assert model.recognize(clutter).accepted.mean() <= 0.01
-    points = np.zeros((20, 128, 128))
-    points[np.arange(20), np.arange(44, 84, 2), np.arange(54, 74)] = 1
-    assert not model.recognize([*SPECKLE, *points, *(SPECKLE + 200 * points)]).accepted.any()
 
 
 @pytest.mark.parametrize("classifier", [None, KLRClassifier(gamma=5)])

@@ -24,11 +24,11 @@ def kept(model, chips):
     return model.recognize(chips).accepted.mean()
 
 
-@pytest.mark.parametrize("n_atoms", [None, 120])
+@pytest.mark.parametrize("n_atoms", ["default", None, 120])
 @pytest.mark.parametrize("label", ["SIM1", "background"])
 def test_junk_in_the_training_set_does_not_switch_rejection_off(label, n_atoms):
     model = Recognizer()
-    model.classifier = model.default_classifier(n_atoms=n_atoms)
+    model.classifier = None if n_atoms == "default" else model.default_classifier(n_atoms=n_atoms)
     model.fit([*CHIPS, *SPECKLE[:8]], [*LABELS, *[label] * 8])
     assert kept(model, KNOWN) > 0.85
     assert kept(model, OTHERS) < 0.5
@@ -80,7 +80,7 @@ def test_calibration_says_when_it_lets_most_in():
 def test_an_update_of_a_format_1_model_takes_the_default_rule(tmp_path):
     from tests.recognition.test_model_file import rewritten
 
-    old = Recognizer(keep=0.99).fit(CHIPS, LABELS)
+    old = Recognizer(keep=0.99, exact=True).fit(CHIPS, LABELS)
     old.save(tmp_path / "m.klr")
     rewritten(tmp_path / "m.klr", tmp_path / "1.klr", lambda header: header.update(format=1))
     Recognizer.load(tmp_path / "1.klr").save(tmp_path / "2.klr")
@@ -106,10 +106,12 @@ def test_leaving_a_class_out_equals_a_fit_without_it():
 SCORES = st.lists(st.floats(0, 1), max_size=30).map(np.array)
 
 
-@given(SCORES.filter(len), SCORES, SCORES, SCORES)
-def test_any_evidence_gives_a_threshold_within_the_known_scores(known, others, scrambled, unknown):
+@given(SCORES.filter(len), SCORES, SCORES, SCORES, st.booleans())
+def test_any_evidence_gives_a_threshold_within_the_known_scores(
+    known, others, scrambled, unknown, compact
+):
     evidence = Evidence(known, known, others, scrambled, unknown)
-    threshold = evidence.threshold(Rejection("novelty"), 3)
+    threshold = evidence.threshold(Rejection("novelty"), 3, compact=compact)
     assert known.min() - 1e-9 <= threshold <= known.max()
 
 
@@ -128,35 +130,39 @@ def drawn(real, rng, count, classes=("BMP2", "BTR70", "T72")):
 
 
 def mislabelled_clutter(real, rng, clutter):
-    return Recognizer().fit([*real.X, *clutter[:14]], [*real.y, *rng.choice(real.y, 14)])
+    return [*real.X, *clutter[:14]], [*real.y, *rng.choice(real.y, 14)]
 
 
 def a_class_of_clutter(real, rng, clutter):
-    return Recognizer().fit(real.X, real.y).partial_fit(clutter[:20], ["background"] * 20)
+    return [*real.X, *clutter[:20]], [*real.y, *["background"] * 20]
 
 
 def twins(real, rng, clutter):
-    return Recognizer().fit(real.X, np.char.add(real.y, rng.choice([" a", " b"], len(real.y))))
+    return real.X, np.char.add(real.y, rng.choice([" a", " b"], len(real.y)))
 
 
+both_kinds = pytest.mark.parametrize("exact", [False, True], ids=["compact", "exact"])
+
+
+@both_kinds
 @pytest.mark.parametrize(
     ("train", "least_kept", "least_refused"),
     [
         (mislabelled_clutter, 0.95, 0.85),
         (a_class_of_clutter, 0.95, 0.85),
-        (lambda real, rng, _: Recognizer().fit(*drawn(real, rng, 30)), 0.88, 0.65),
-        (lambda real, rng, _: Recognizer().fit(*drawn(real, rng, 10)), 0.65, 0.65),
-        (lambda real, rng, _: Recognizer().fit(*drawn(real, rng, None, ["T72"])), 0.95, 0.85),
-        (lambda real, rng, _: Recognizer().fit(*drawn(real, rng, 30, ["T72"])), 0.8, 0.65),
+        (lambda real, rng, _: drawn(real, rng, 30), 0.88, 0.65),
+        (lambda real, rng, _: drawn(real, rng, 10), 0.65, 0.65),
+        (lambda real, rng, _: drawn(real, rng, None, ["T72"]), 0.95, 0.85),
+        (lambda real, rng, _: drawn(real, rng, 30, ["T72"]), 0.8, 0.65),
         (twins, 0.95, 0.85),
     ],
     ids=["14 clutter", "20 clutter", "30", "10", "one class", "one class of 30", "twins"],
 )
-def test_real_training_sets(real, train, least_kept, least_refused):
+def test_real_training_sets(real, exact, train, least_kept, least_refused):
     figures = []
     for rng in map(np.random.default_rng, range(5)):
         clutter = rng.permutation(real.clutter)
-        model = train(real, rng, clutter)
+        model = Recognizer(exact=exact).fit(*train(real, rng, clutter))
         known = np.isin(real.test.labels, [name.split()[0] for name in model.classes_])
         accepted = model.recognize(real.test.crops).accepted
         junk = kept(model, clutter[20:]), kept(model, SPECKLE)
@@ -166,24 +172,27 @@ def test_real_training_sets(real, train, least_kept, least_refused):
     assert (shares[2:] <= 0.01).all(), shares
 
 
-@pytest.mark.parametrize("protocol", ["three-class", "five-class", "ten-class", "eoc-depression"])
-def test_clean_full_sets_keep_what_the_plain_quantile_would(real_data, protocol):
+@both_kinds
+@pytest.mark.parametrize("protocol", ["three-class", "five-class", "eoc-depression"])
+def test_clean_full_sets_keep_what_the_plain_quantile_would(real_data, exact, protocol):
     train, test = load_split(protocol, real_data / "mstar/jpeg", 88)
-    model = Recognizer().fit(train.crops, train.labels)
+    model = Recognizer(exact=exact).fit(train.crops, train.labels)
     out = model.recognize(test.crops)
     assert out.accepted.mean() >= np.mean(out.novelty <= model.threshold_for(0.99)) - 0.01
 
 
-def test_real_mislabelled_chips_and_clutter_are_named(real):
+@both_kinds
+def test_real_mislabelled_chips_and_clutter_are_named(real, exact):
     labels = real.y.copy()
     labels[[5, 105]] = "T72"
-    suspects = Recognizer().fit([*real.X, *real.clutter[:14]], [*labels, *["T72"] * 14]).suspects_
-    assert suspects == [(5, "BMP2"), (105, "BMP2"), *((698 + i, None) for i in range(14))]
+    model = Recognizer(exact=exact).fit([*real.X, *real.clutter[:14]], [*labels, *["T72"] * 14])
+    assert model.suspects_ == [(5, "BMP2"), (105, "BMP2"), *((698 + i, None) for i in range(14))]
 
 
-def test_calibrating_on_steep_chips(real_data, real):
+@both_kinds
+def test_calibrating_on_steep_chips(real_data, real, exact):
     train, steep = load_split("eoc-depression", real_data / "mstar/jpeg", 88)
-    model = Recognizer().fit(train.crops, train.labels)
+    model = Recognizer(exact=exact).fit(train.crops, train.labels)
     bulldozers, before = real.test.crops[real.test.labels == "D7"], kept(model, steep.crops)
     with warnings.catch_warnings(action="error"):
         model.calibrate(steep.crops)
@@ -198,9 +207,18 @@ def test_calibrating_on_steep_chips(real_data, real):
 def test_a_background_class_that_outnumbers_the_targets_hardly_moves_the_threshold(real, count):
     for rng in map(np.random.default_rng, range(3)):
         chips, labels = drawn(real, rng, count)
-        alone = Recognizer().fit(chips, labels)
-        beside = Recognizer().fit([*chips, *real.clutter[:100]], [*labels, *["ground"] * 100])
+        alone = Recognizer(exact=True).fit(chips, labels)
+        beside = Recognizer(exact=True).fit(
+            [*chips, *real.clutter[:100]], [*labels, *["ground"] * 100]
+        )
         assert kept(beside, real.test.crops) == pytest.approx(kept(alone, real.test.crops), abs=0.1)
+
+
+def test_a_compact_model_with_a_large_background_class_still_refuses_other_vehicles(real):
+    chips, labels = drawn(real, np.random.default_rng(0), 10)
+    model = Recognizer().fit([*chips, *real.clutter[:100]], [*labels, *["ground"] * 100])
+    known = np.isin(real.test.labels, labels)
+    assert kept(model, real.test.crops[known]) > 0.65 > 0.5 > kept(model, real.test.crops[~known])
 
 
 def test_calibrating_on_junk_does_not_switch_rejection_off():

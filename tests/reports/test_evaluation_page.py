@@ -46,6 +46,7 @@ def test_the_page_is_whole_and_needs_no_other_file(render, flawed):
         "Accuracy by depression",
         "Accuracy by azimuth",
         "Accuracy by serial",
+        "Probabilities",
         "Reject ROC",
         "Worst mistakes",
         "Model",

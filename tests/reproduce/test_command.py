@@ -65,6 +65,7 @@ class TestOnSimulatedDiscs:
         assert "Contrast-enhanced clutter" in page
         assert "eoc-version: not run" in page
         assert "noise -5 dB" in page
+        assert page.count("Azimuths within 5°") == 4
 
     def test_rerun_on_other_threads_gives_the_same_figures(self, reproduce, discs):
         words = "soc-30", "four-class-cv", "--data", discs / "raw", "--method", "sr,cart", "ksvm"
@@ -86,7 +87,8 @@ class TestOnSimulatedDiscs:
         area = roc_auc_score(np.arange(len(scores)) >= len(test.crops), scores)
         assert rows[3]["auc"]["nmr"]["D7"] == pytest.approx(area)
         for row in rows[4]["thresholds"][::3]:
-            model = Recognizer(keep=row["keep"]).fit(train.crops, train.labels)
+            model = Recognizer(keep=row["keep"])
+            model.fit(train.crops, train.labels, azimuths=train.azimuths)
             assert row["kept"]["standard"] == model.recognize(test.crops).accepted.mean()
             assert row["refused"]["D7"] == np.mean(~model.recognize(confusers).accepted)
             assert row["default"] == (row["keep"] is None)
@@ -97,7 +99,10 @@ class TestOnSimulatedDiscs:
         areas, kept, refused = [], [], []
         for label in np.unique(train.labels):
             others, unknown = train.labels != label, test.labels == label
-            out = Recognizer().fit(train.crops[others], train.labels[others]).recognize(test.crops)
+            model = Recognizer().fit(
+                train.crops[others], train.labels[others], azimuths=train.azimuths[others]
+            )
+            out = model.recognize(test.crops)
             areas.append(roc_auc_score(unknown, out.reject_score))
             kept.append(out.accepted[~unknown].mean())
             refused.append(1 - out.accepted[unknown].mean())
@@ -111,7 +116,7 @@ class TestOnSimulatedDiscs:
         train, test = load_split("soc", discs / "raw", 104)
         features = ChipFeatures("paper", size=10).fit(train.crops)
         klr = KLRClassifier(gamma=5).fit(features.transform(train.crops), train.labels)
-        model = Recognizer().fit(train.crops, train.labels)
+        model = Recognizer().fit(train.crops, train.labels, azimuths=train.azimuths)
         assert len(default["damaged"]) == 11
         for of_paper, of_default in zip(paper["damaged"], default["damaged"], strict=True):
             crops = Damage(of_default["kind"], of_default["amount"]).done_to(test.crops)
@@ -136,6 +141,29 @@ class TestOnSimulatedDiscs:
         _, (alone,), _ = reproduce("ten-class", *words)
         assert alone | {"seconds": 0} == rows[-1] | {"seconds": 0}
         assert set(alone["thresholds"][0]["kept"]) == {"standard", "variants"}
+
+    def test_figures_beyond_the_label_are_those_of_the_plain_default(self, reproduce, discs):
+        _, (row,), _ = reproduce("soc", "--data", discs / "raw", "--features", "robust")
+        train, test = load_split("soc", discs / "raw", 128)
+        model = Recognizer().fit(train.crops, train.labels, azimuths=train.azimuths)
+        out = model.recognize(test.crops)
+        chosen = out.scores[out.label[:, None] == model.classes_]
+        errors = np.degrees(np.arccos(np.cos(np.radians(out.azimuth - test.azimuths))))
+        assert row["beyond_label"] == pytest.approx(
+            {
+                "probability": chosen.mean(),
+                "estimate": model.estimate_,
+                "azimuth_within_5": np.mean(errors <= 5),
+                "azimuth_median_error": np.median(errors),
+            }
+        )
+
+    def test_pictures_give_probabilities_but_no_azimuths(self, discs, capsys):
+        words = "--data", str(discs / "pictures"), "--features", "robust"
+        assert main(["reproduce", "soc-10", *words]) == 0
+        out = capsys.readouterr().out
+        assert "Mean probability of the chosen class" in out
+        assert "azimuth" not in out.lower()
 
     def test_tables_set_published_beside_measured(self, discs, capsys):
         assert main(["reproduce", "three-class", "--data", str(discs / "pictures")]) == 0

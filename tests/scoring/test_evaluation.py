@@ -17,8 +17,10 @@ def evaluation():
         predicted=np.array(list("aabbaaab")),
         accepted=np.array([1, 1, 0, 1, 1, 1, 0, 0], bool),
         reject_score=np.array([0.1, 0.2, 0.7, 0.1, 0.3, 0.25, 0.8, 0.9]),
+        probability=np.array([1, 0.9, 0.4, 0.8, 0.4, 1, 1, 1]),
+        predicted_azimuth=np.array([358, 10, 180, np.nan, 7, 0, 0, 0]),
         serial=np.full(8, ""),
-        azimuth=np.full(8, np.nan),
+        azimuth=np.array([2, 16, 0, 5, np.nan, 0, 0, 0]),
         depression=np.array([17.2, 16.8, 15, 15, np.nan, 15, 45, np.nan]),
         in_training=np.array([1, 0, 0, 0, 0, 0, 0, 0], bool),
         errors=["c: the file is empty"],
@@ -26,7 +28,9 @@ def evaluation():
 
 
 def test_a_worked_example(evaluation):
+    assert evaluation.mean_probability() == pytest.approx(0.7)
     assert evaluation.measures() == {
+        "azimuth_within_5": Share(1, 3),
         "accuracy": Share(3, 5),
         "accuracy_outside_training": Share(2, 4),
         "accuracy_after_rejection": Share(3, 4),
@@ -77,7 +81,9 @@ def test_every_chip_is_counted_once(chips):
     truth, predicted, accepted, depression = map(np.array, columns)
     zeros = np.zeros(len(truth))
     facts = zeros.astype(str), zeros, depression, zeros > 0
-    evaluation = Evaluation(["a", "rejected"], zeros, truth, predicted, accepted, zeros, *facts, [])
+    evaluation = Evaluation(
+        ["a", "rejected"], zeros, truth, predicted, accepted, *[zeros] * 3, *facts, []
+    )
     before, after = evaluation.confusion(), evaluation.confusion_with_rejected()
     assert before.sum(axis=1).tolist() == after.sum(axis=1).tolist()
     assert (after.sum(), after[:, -1].sum()) == (len(truth), np.sum(~accepted))

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 from pyklr import PyklrError
 from pyklr.scoring import Scores, formats
-from pyklr.scoring.formats import COLUMNS, Csv, JsonLines, Parquet, format_of
+from pyklr.scoring.formats import Csv, JsonLines, Parquet, format_of
+from pyklr.scoring.scores import columns_for
 
+COLUMNS = columns_for(1)
 texts = st.text(st.sampled_from("ab0=+-@'\",;\t\r\n \\é"), min_size=1, max_size=6)
 
 
@@ -20,7 +22,8 @@ def scores_of(paths, labels, errors=None):
     good = np.array([error is None for error in errors])
     numbers = np.where(good, 0.25, np.nan)
     labels = [label if ok else None for label, ok in zip(labels, good, strict=True)]
-    return Scores(paths, labels, good, numbers, numbers / 2, errors)
+    columns = paths, labels, good, numbers, numbers / 2, errors, 3 * numbers, 100 * numbers
+    return Scores(**dict(zip(COLUMNS, columns, strict=True)))
 
 
 def written(kind, *blocks):
@@ -39,16 +42,22 @@ def csv_rows(data, delimiter=","):
 
 MIXED = scores_of(["a.000", "b.000"], ["T72", "T72"], [None, "b.000: the file is empty"])
 MIXED_ROWS = [
-    dict(zip(COLUMNS, ["a.000", "T72", True, 0.25, 0.125, None], strict=True)),
-    dict(zip(COLUMNS, ["b.000", None, False, None, None, "b.000: the file is empty"], strict=True)),
+    dict(zip(COLUMNS, ["a.000", "T72", True, 0.25, 0.125, None, 0.75, 25], strict=True)),
+    dict(
+        zip(
+            COLUMNS,
+            ["b.000", None, False, None, None, "b.000: the file is empty", None, None],
+            strict=True,
+        )
+    ),
 ]
 
 
 def test_csv():
     assert written(Csv, MIXED).decode().splitlines() == [
-        "path,label,accepted,novelty,reject_score,error",
-        "a.000,T72,true,0.25,0.125,",
-        'b.000,,false,,,"b.000: the file is empty"',
+        "path,label,accepted,novelty,reject_score,error,probability,azimuth",
+        "a.000,T72,true,0.25,0.125,,0.75,25",
+        'b.000,,false,,,"b.000: the file is empty",,',
     ]
 
 
@@ -80,7 +89,7 @@ def test_labels_that_look_like_numbers_are_quoted_as_text():
 def test_formulas_are_disarmed_and_the_path_still_opens(text):
     rows = csv_rows(written(Csv, scores_of([text, "b"], [text, text], [None, f"{text}: bad"])))
     assert rows[1][:2] == [f"./{text}", f"'{text}"]
-    assert rows[2][-1] == f"'{text}: bad"
+    assert rows[2][5] == f"'{text}: bad"
 
 
 def test_a_path_that_looks_like_a_number_stays_a_path():

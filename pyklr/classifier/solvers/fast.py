@@ -130,7 +130,7 @@ class FastSolver(Passes):
         return block.doubts.rows
 
     def _decider(self, question: Question, n_jobs: int | None) -> Decider | None:
-        if question.ranking is None or self.plan.screen is not None:
+        if question.ranking is None or question.with_vectors or self.plan.screen is not None:
             return None
         if question not in self._deciders:
             dtype, with_gain = self.dtype(question.needs), NOVELTY in question.needs

@@ -58,7 +58,8 @@ class GrownSolver(Passes):
         return float(size * norm / max(dictionary.lam * norm, 1))
 
     def is_ready_for(self, question: Question, n_rows: int) -> bool:
-        return question.ranking == RESIDUALS and n_rows <= _LONG_BATCH * len(self.dictionary)
+        is_correctable = question.ranking == RESIDUALS and not question.with_vectors
+        return is_correctable and n_rows <= _LONG_BATCH * len(self.dictionary)
 
     def prepared(self, ranking: str | None, n_jobs: int | None) -> Solver:
         return self._full.prepared(ranking, n_jobs)

@@ -18,15 +18,20 @@ Rows = slice | np.ndarray
 
 
 class Question(NamedTuple):
-    """With a `ranking`, a call asks only for the best class by it, and perhaps its gain."""
+    """With a `ranking`, a call asks only for the best class by it, and perhaps its gain.
+
+    `with_vectors` asks for k and rough ridge scores as well.
+    """
 
     needs: frozenset[str]
     ranking: str | None = None
+    with_vectors: bool = False
 
 
 class Block(Quantities, Protocol):
     """The answers for some samples. `PlainBlock` defines each."""
 
+    k: np.ndarray
     diagonal: np.ndarray  # κ(y,y)
 
     def coefficients(self) -> np.ndarray: ...

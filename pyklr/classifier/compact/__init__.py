@@ -1,0 +1,1 @@
+"""A small model that is learnt from many views of each sample."""

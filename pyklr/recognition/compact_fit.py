@@ -1,0 +1,98 @@
+"""The default fit: a compact model, learnt from views of each chip.
+
+A sample of the chips, which is all of a set of usual size, shapes the projection and the atoms. The
+rest stream past and add to the ridge weights, so memory does not grow with their views.
+"""
+
+import numpy as np
+
+from pyklr import backends
+from pyklr.classifier.angles import Angles
+from pyklr.classifier.compact.metric import learn_projection
+from pyklr.classifier.compact.training import Training
+from pyklr.classifier.leave_out import informative_rows
+from pyklr.features.recipes import Recipe
+from pyklr.features.views.aspect import azimuths_of
+from pyklr.features.views.making import Views, make_views, view_counts
+from pyklr.recognition import assessment
+from pyklr.recognition.folds import Folds
+from pyklr.recognition.threshold import Rejection
+from pyklr.recognition.trained import Trained
+from pyklr.recognition.training_set import TrainingSet
+
+_MOST_VIEWS, _FEWEST_CHIPS = 64_000, 8  # in the sample, and of each class in it
+_FOLDS, _FOLDS_WHEN_SMALL, _SMALL_CLASS = 5, 10, 20
+
+
+def fit_compactly(
+    recipe: Recipe,
+    rejection: Rejection,
+    chips: TrainingSet,
+    seed: int,
+    backend: str,
+    n_jobs: int | None,
+) -> Trained:
+    """The chips' order does not matter, as long as all are in the sample."""
+    classes, labels, counts = np.unique(chips.labels, return_inverse=True, return_counts=True)
+    distinct = _distinct(labels, chips)
+    sizes, kernels = np.bincount(labels[distinct]), backends.load(backend)
+    usual_size, sample = float(np.median(sizes)), _sample(distinct, labels, view_counts(sizes))
+
+    def views_of(which: np.ndarray, crops: np.ndarray) -> Views:
+        seeds = chips.likenesses[which] ^ np.uint64(seed)
+        return make_views(recipe, crops, sizes[labels[which]], seeds, n_jobs)
+
+    views = views_of(sample, crops := chips.crops(sample))
+    n_folds = _FOLDS_WHEN_SMALL if usual_size < _SMALL_CLASS else _FOLDS
+    folds = Folds(n_folds, sample, views.features[views.firsts], labels, chips.notes.groups, n_jobs)
+    source = sample[views.chip]
+    sphere = learn_projection(
+        views.features,
+        labels[source],
+        views.is_first,
+        views.like,
+        views.is_steep,
+        usual_size,
+        n_jobs,
+    )
+    projected = sphere.apply(views.features, kernels, n_jobs)
+    training = Training(
+        projected, labels[source], folds.of[source], n_folds, usual_size, seed, backend, n_jobs
+    )
+
+    own, blank = np.empty((len(labels), sphere.width), projected.dtype), np.empty(len(labels), bool)
+    own[sample], blank[sample] = projected[views.firsts], ~views.features[views.firsts].any(axis=1)
+    for which, part in chips.stream(folds.of < 0):
+        more = views_of(which, part)
+        folds.place(which, features := more.features[more.firsts])
+        rows = sphere.apply(more.features, kernels, n_jobs)
+        training.add(rows, labels[which][more.chip], folds.of[which][more.chip])
+        own[which], blank[which] = rows[more.firsts], ~features.any(axis=1)
+
+    model, judged, explained = training.finish(
+        sphere, own, labels, np.where(folds.can_leave, folds.of, -1)
+    )
+    degrees = azimuths_of(views, chips.notes.azimuths[sample])
+    angles = Angles.fit(model.dictionary, projected, labels[source], degrees, backend, n_jobs)
+    trained = Trained(recipe, rejection, model, classes, counts, chips.digests, angles=angles)
+    tested = informative_rows(labels[sample], folds.families)
+    tested = tested[(folds.can_leave & ~blank)[sample[tested]]]
+    outcome = assessment.CrossValidation(training, own, labels, blank, judged, explained)
+    return assessment.by_folds(
+        trained, outcome, sample[tested], crops[tested] if len(tested) else crops, n_jobs
+    )
+
+
+def _distinct(labels: np.ndarray, chips: TrainingSet) -> np.ndarray:
+    """One of each set of equal chips, by class and then in an order that is random but repeats."""
+    mixed = chips.likenesses * np.uint64(0x9E3779B97F4A7C15)  # It spreads every bit upward.
+    order = np.lexsort((chips.digests, mixed, labels))
+    is_new = (np.diff(labels[order]) != 0) | (np.diff(mixed[order]) != 0)
+    return order[np.concatenate([[True], is_new])]
+
+
+def _sample(distinct: np.ndarray, labels: np.ndarray, views_a_chip: np.ndarray) -> np.ndarray:
+    """The first chips of each class, as far as its share of the views goes."""
+    own = labels[distinct]
+    most = np.maximum(_MOST_VIEWS // len(views_a_chip) // views_a_chip, _FEWEST_CHIPS)
+    return distinct[np.arange(len(own)) - np.searchsorted(own, own) < most[own]]
