@@ -16,6 +16,7 @@ BASELINES = (
     "GridSearchCV",
     "Nystroem",
     "fresh fit",
+    "exact fit",
     "one worker",
     "Eigen",
 )

@@ -95,3 +95,13 @@ def test_dask(timed, models, tmp_path, workers, features, caller):
     local = Scores.join(score_paths(model, folder))
     assert (remote["path"], remote["label"]) == (local.path, local.label)
     np.testing.assert_allclose(np.float64(remote["novelty"]), local.novelty, rtol=0, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [25_000, 100_000])
+def test_fit_from_files(timed, tmp_path, count):
+    folder = workloads.moved_chips(tmp_path, count)
+    command = ["-m", "pyklr", "fit", folder, "--no-chips", "-o", tmp_path / "model.klr"]
+    case = f"pyklr fit --no-chips, {count:,} files"
+    timed.note(peak_mb=timed(case, "native", lambda: run_python(*command), rounds=1))
+    timed.note(accuracy=Recognizer.load(tmp_path / "model.klr").score(*workloads.chips()[2:]))

@@ -54,3 +54,12 @@ def test_recognize(timed, contender, count):
     # It runs fastest on small batches, whose activations stay in cache.
     batches = [{"chips": crops[i : i + 16]} for i in range(0, len(crops), 16)]
     timed(case, contender, lambda: [session.run(None, batch) for batch in batches])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("contender", ["exact fit", "native"])
+def test_fit(timed, contender):
+    train, labels, tests, truth = workloads.chips()
+    model = Recognizer(exact=contender == "exact fit")
+    timed("fit a recognizer", contender, lambda: model.fit(train, labels), rounds=3)
+    timed.note(accuracy=model.score(tests, truth))

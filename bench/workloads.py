@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from pyklr import ChipFeatures
 from pyklr.chips.phoenix import write_phoenix
@@ -89,4 +90,17 @@ def raw_files(folder, count, damaged_every=0):
             folder / "damaged" if damaged else sources[i % len(sources)],
             subfolder / f"HB{i:06}.000",
         )
+    return folder / "chips"
+
+
+def moved_chips(folder, count):
+    """`count` 8-bit files in a folder a class: training chips, each moved and speckled."""
+    (train, labels), rng = chips()[:2], np.random.default_rng(count)
+    for label in np.unique(labels):
+        (folder / "chips" / label).mkdir(parents=True)
+    for i, row in enumerate(rng.integers(len(train), size=count)):
+        top, left = rng.integers(15, 26, 2)
+        crop = train[row, top : top + 88, left : left + 88] * rng.uniform(0.7, 1.3, (88, 88))
+        picture = Image.fromarray(np.uint8(crop * (255 / crop.max())))
+        picture.save(folder / "chips" / labels[row] / f"{i}.png", compress_level=0)
     return folder / "chips"

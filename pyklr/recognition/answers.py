@@ -1,7 +1,7 @@
 """What a recognizer says of chips."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Decisions(_Verdicts):
 
     scores: np.ndarray
     azimuth: np.ndarray
+
+    def _replace(self, /, **changes: Any) -> Self:
+        others = {name: changes.pop(name, value) for name, value in vars(self).items()}
+        vars(changed := super()._replace(**changes)).update(others)
+        return changed
 
 
 class Suspect(NamedTuple):

@@ -6,7 +6,14 @@ import numpy as np
 
 from pyklr.errors import ChipError
 from pyklr.recognition import assessment
-from pyklr.recognition.copies import Originals, compact, digests, families_of, signatures
+from pyklr.recognition.copies import (
+    Originals,
+    compact,
+    digests,
+    families_of,
+    likenesses,
+    signatures,
+)
 from pyklr.recognition.trained import Trained
 
 
@@ -75,6 +82,7 @@ def _usable(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarr
     """A blank chip would switch rejection off, and a training chip would make it reject all."""
     usable = trained.recipe.extract(crops, n_jobs).any(axis=1)
     if trained.chips is None:
-        return usable & ~np.isin(digests(crops), trained.digests)
+        is_copy = np.isin(likenesses(crops), trained.likenesses)
+        return usable & ~is_copy & ~np.isin(digests(crops), trained.digests)
     originals = Originals(signatures(trained.chips.crops, n_jobs), trained.chips.labels)
     return usable & (originals.first_copied(signatures(crops, n_jobs), n_jobs) < 0)

@@ -21,7 +21,7 @@ from pyklr.recognition.trained import Trained
 from pyklr.recognition.training_set import TrainingSet
 
 _MOST_VIEWS, _FEWEST_CHIPS = 64_000, 8  # in the sample, and of each class in it
-_FOLDS, _FOLDS_WHEN_SMALL, _SMALL_CLASS = 5, 10, 20
+_FOLDS, _FOLDS_WHEN_SMALL, _SMALL_SET = 5, 10, 200
 
 
 def fit_compactly(
@@ -43,7 +43,7 @@ def fit_compactly(
         return make_views(recipe, crops, sizes[labels[which]], seeds, n_jobs)
 
     views = views_of(sample, crops := chips.crops(sample))
-    n_folds = _FOLDS_WHEN_SMALL if usual_size < _SMALL_CLASS else _FOLDS
+    n_folds = _FOLDS_WHEN_SMALL if len(distinct) <= _SMALL_SET else _FOLDS
     folds = Folds(n_folds, sample, views.features[views.firsts], labels, chips.notes.groups, n_jobs)
     source = sample[views.chip]
     sphere = learn_projection(
@@ -74,7 +74,9 @@ def fit_compactly(
     )
     degrees = azimuths_of(views, chips.notes.azimuths[sample])
     angles = Angles.fit(model.dictionary, projected, labels[source], degrees, backend, n_jobs)
-    trained = Trained(recipe, rejection, model, classes, counts, chips.digests, angles=angles)
+    trained = Trained(
+        recipe, rejection, model, classes, counts, chips.digests, None, angles, chips.likenesses
+    )
     tested = informative_rows(labels[sample], folds.families)
     tested = tested[(folds.can_leave & ~blank)[sample[tested]]]
     outcome = assessment.CrossValidation(training, own, labels, blank, judged, explained)

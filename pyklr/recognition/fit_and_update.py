@@ -121,10 +121,8 @@ def _exact(
     model, dictionary = fit.model, fit.model.dictionary
     samples = dictionary.samples, dictionary.labels, chips.notes.azimuths[dictionary.order]
     angles = Angles.fit(dictionary, *samples, model.requested_backend, n_jobs)
-    facts = fit.classes, dictionary.counts, training.digests, chips
-    return assessment.by_leaving_out(
-        Trained(recipe, rejection, model, *facts, angles), families, n_jobs
-    )
+    facts = fit.classes, dictionary.counts, training.digests, chips, angles, training.likenesses
+    return assessment.by_leaving_out(Trained(recipe, rejection, model, *facts), families, n_jobs)
 
 
 def _fit_with_atoms(

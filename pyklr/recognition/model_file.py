@@ -19,6 +19,7 @@ from pyklr.classifier.angles import Angles
 from pyklr.classifier.state import restore
 from pyklr.errors import ModelError, PyklrError
 from pyklr.features.recipes import RECIPES, require_listed
+from pyklr.recognition.copies import likenesses
 from pyklr.recognition.threshold import USUAL_KEEP, Evidence, Rejection
 from pyklr.recognition.trained import USUAL_TEMPERATURE, Trained
 from pyklr.recognition.training_set import KeptChips, Notes
@@ -28,7 +29,7 @@ from pyklr.version import __version__
 
 FORMAT_VERSION = 2
 _HEADER = "pyklr-model.json"
-_ARRAYS = ("classes", "chip_counts", "digests", "suspects")
+_ARRAYS = ("classes", "chip_counts", "digests", "likenesses", "suspects")
 _CROPS = ("calibration_crops", "unknown_crops")
 _FIGURES = ("seed", "threshold", "temperature", "estimate", "calibrated_on")
 _FIRST_NAME = slice(30, 30 + len(_HEADER))  # where a zip archive names its first member
@@ -165,6 +166,8 @@ def _is_whole(trained: Trained) -> bool:
         and trained.classes.shape == trained.chip_counts.shape == dictionary.counts.shape
         and all(len(column) == trained.chip_counts.sum() for column in columns)
         and (not chips or np.array_equal(np.bincount(chips.labels), trained.chip_counts))
+        and (not chips or chips.crops.shape[1:] == (trained.recipe.window,) * 2)
+        and trained.suspects.shape[1:] == (2,)
         and (not angles or angles.weights.shape == (len(dictionary), Angles.WIDTH))
         and 0 <= trained.threshold < np.inf
         and 0 < trained.temperature < np.inf
@@ -181,7 +184,9 @@ def _from_format_1(
     figures = {"seed": 0, "temperature": USUAL_TEMPERATURE, "estimate": None}
     figures["calibrated_on"] = len(arrays.get("calibration_crops", ()))
     absent = Evidence().arrays() | {"suspects": np.empty((0, 2), np.int64)}
+    absent["likenesses"] = np.empty(0, np.uint64)
     if "crops" in arrays:
+        absent["likenesses"] = likenesses(arrays["crops"])
         sorted_labels = np.repeat(np.arange(len(arrays["counts"])), arrays["counts"])
         absent["chip_classes"] = sorted_labels[np.argsort(arrays["order"])]
         absent |= Notes.of(len(arrays["crops"]))._asdict()

@@ -208,11 +208,8 @@ class Recognizer(Parameters):
             train,
         )  # Scoring needs no scikit-learn.
 
-        (recipe, rejection), classifier = self._settings(), self.classifier
-        is_loaded = self._trained is not None and self.features is self.recipe
-        if classifier is None and is_loaded and self.trained.kind != "compact":
-            classifier = self.classifier_  # A loaded model keeps its settings.
-        elif classifier is None and (self.exact or self.reject == "nmr" or not recipe.has_views):
+        (recipe, rejection), classifier = self._settings(), self._given_classifier()
+        if classifier is None and (self.exact or self.reject == "nmr" or not recipe.has_views):
             classifier = self.default_classifier()
         settings = (
             Compact(int(self.random_state), self.backend, self._jobs)
@@ -223,6 +220,12 @@ class Recognizer(Parameters):
         return self._adopt(
             replace(train(recipe, rejection, settings, batches, self.keep_chips), spacing=own)
         )
+
+    def _given_classifier(self) -> "KLRClassifier | None":
+        """A loaded model keeps its classifier's settings, as long as `exact` stays as it was."""
+        is_loaded = self._trained is not None and self.features is self.recipe
+        is_kept = is_loaded and self.trained.kind == ("exact" if self.exact else "atoms")
+        return self.classifier_ if is_kept and self.classifier is None else self.classifier
 
     def _adopt(self, trained: Trained) -> Self:
         self._trained = trained if self.keep_chips else trained.without_chips()
@@ -360,7 +363,14 @@ class Recognizer(Parameters):
         rule = trained.rejection.chosen()
         recognizer = cls(trained.recipe, None, rule.keep, rule.score, rule.tau, **vars(convention))
         recognizer.set_params(exact=trained.kind == "exact", random_state=trained.seed)
+        recognizer.keep_chips = trained.chips is not None or trained.kind == "atoms"
         return recognizer.set_params(backend=backend, n_jobs=n_jobs)._adopt(trained)
+
+    def __sklearn_clone__(self) -> Self:
+        from sklearn.base import clone
+
+        settings = self.get_params(deep=False) | {"classifier": self._given_classifier()}
+        return type(self)(**{name: clone(value, safe=False) for name, value in settings.items()})
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._trained is not None

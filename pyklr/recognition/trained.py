@@ -30,6 +30,8 @@ class Trained:
     digests: np.ndarray  # one for each training chip
     chips: KeptChips | None = None
     angles: Angles | None = None
+    # The `likenesses` of the training chips, which serve once the chips themselves are gone.
+    likenesses: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     only_for_scoring: bool = False
     seed: int = 0
     spacing: Spacing | None = None

@@ -16,6 +16,7 @@ from pyklr.runtime.threads import split
 
 _BYTES_IN_MEMORY = 2**26
 _CHIPS_A_PART = 1024
+_MISSING = ("None", "nan", "<NA>", "NaT")  # as Python, NumPy and pandas print it
 
 
 class Notes(NamedTuple):
@@ -90,11 +91,13 @@ class TrainingSet:
                     np.save(spool, crops := compact(part.crops[rows]))
                     hashes.append(np.column_stack([digests(crops), likenesses(crops)]))
                     dtypes.add(crops.dtype)
-            facts = spelt_once(labels, classes), Notes.join(notes), *np.concatenate(hashes).T.copy()
+            facts = spelt_once(labels, classes), Notes.join(notes)
         except BaseException:
             spool.close()
             raise
-        return cls(*facts, spool, [*map(len, hashes)], np.result_type(*dtypes), crops.shape[1:])
+        exact, rough = np.concatenate(hashes).T.copy()
+        layout = [*map(len, hashes)], np.result_type(*dtypes), crops.shape[1:]
+        return cls(*facts, exact, rough, spool, *layout)
 
     def __enter__(self) -> Self:
         return self
@@ -172,12 +175,12 @@ def _labels(given: Any) -> np.ndarray:
 
 
 def _texts(values: Any, count: int) -> np.ndarray:
-    """None and NaN become empty, and 3.0 is 3, since a table with gaps holds numbers as floats."""
+    """A gap becomes empty, and 3.0 is 3, since a table with gaps holds numbers as floats."""
     if values is None:
         return np.zeros(count, "S1")
 
     def text(value: Any) -> bytes:
-        if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
+        if not isinstance(value, str) and str(value) in _MISSING:
             return b""
         is_whole = isinstance(value, float | np.floating) and value.is_integer()
         return str(int(value) if is_whole else value).encode(errors="surrogatepass")

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pyklr import KLRClassifier, Recognizer
 from pyklr.chips.simulate import simulate_chips
+from pyklr.recognition.training_set import Notes
 from tests.support import simulated
 
 TRAIN, TESTS = simulate_chips(80, 3), simulate_chips(40, 3, seed=1)
@@ -41,6 +42,7 @@ def test_probabilities_and_the_estimate_match_the_accuracy(model):
 def test_decisions_unpack_as_four_and_survive_a_pickle(model):
     label, _, _, _ = out = pickle.loads(pickle.dumps(model.recognize(TESTS[:2])))
     assert (label.shape, out.scores.shape, out.azimuth.shape) == ((2,), (2, 3), (2,))
+    assert out._replace(accepted=None).scores is out.scores
 
 
 def test_azimuth_and_probabilities_outlast_a_file(model, tmp_path):
@@ -87,6 +89,11 @@ def test_a_class_that_is_one_group_is_still_assessed(exact):
     plain, grouped = (Recognizer(exact=exact).fit(chips, labels, groups=g) for g in (None, labels))
     assert (grouped.estimate_, grouped.threshold_) == (plain.estimate_, plain.threshold_)
     assert np.isnan(Recognizer(exact=exact).fit(chips[:2], ["a", "b"]).estimate_)
+
+
+def test_a_gap_is_no_group():
+    groups = Notes.of(5, groups=[None, np.nan, np.datetime64("NaT"), 3.0, "nan"]).groups
+    assert groups.tolist() == [b"", b"", b"", b"3", b"nan"]
 
 
 def test_score_matches_labels_as_fit_does(model):

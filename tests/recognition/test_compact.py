@@ -4,8 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
-from pyklr import ChipFeatures, PyklrError, Recognizer
+from pyklr import ChipError, ChipFeatures, KLRClassifier, PyklrError, Recognizer
 from pyklr.classifier.compact import training
 from pyklr.recognition import compact_fit
 from tests.support import simulated
@@ -88,6 +89,24 @@ def test_a_model_without_chips_scores_and_calibrates_but_cannot_grow(model, tmp_
     assert loaded.explain(TESTS[0]).crops is None
     with pytest.raises(PyklrError, match="keeps no chips"):
         loaded.partial_fit(TESTS, TRUTH)
+    with pytest.raises(ChipError, match="from the training set"):
+        loaded.calibrate(1.5 * CHIPS)
+    assert not loaded.keep_chips
+
+
+def test_a_loaded_model_is_fitted_again_as_its_settings_say(tmp_path):
+    def kind(model):
+        return model.fit(CHIPS, LABELS).describe()["kind"]
+
+    Recognizer(exact=True).fit(CHIPS, LABELS).save(exact := tmp_path / "exact.klr")
+    Recognizer(classifier=KLRClassifier(n_atoms=9)).fit(CHIPS, LABELS).save(atoms := tmp_path / "a")
+    assert (
+        kind(Recognizer.load(exact))
+        == kind(Recognizer.load(atoms).set_params(exact=True))
+        == "exact"
+    )
+    assert kind(Recognizer.load(exact).set_params(exact=False)) == "compact"
+    assert kind(clone(Recognizer.load(atoms))) == "atoms"
 
 
 def test_left_out_chips_score_like_new_ones_and_unlike_training_chips():

@@ -147,7 +147,9 @@ class CompactModel(Model):
         )
         dictionary = dictionary_of(settings, arrays, projection)
         sizes = [*asdict(blend).values(), temperature, dictionary.lam, dictionary.kernel.gamma]
-        is_whole = dictionary.has_atoms and dictionary.kernel.name == "rbf" and min(sizes) > 0
+        learnt = (arrays[name] for name in ("samples", "weights", "centre", "axes"))
+        is_whole = all(np.isfinite(array).all() for array in learnt)
+        is_whole = is_whole and dictionary.kernel.name == "rbf" and min(sizes) > 0
         if not (
             is_whole and isinstance(layout.n_shrunk, int) and np.abs([*sizes, *layout]).max() < 1e9
         ):

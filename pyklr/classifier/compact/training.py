@@ -29,7 +29,11 @@ _BLEND = {"in_scores": (3, 1.3, 0.5), "in_novelty": (0.7, 0.38, 0.2), "doubt": (
 # Where classes overlap, known samples miss their corner too. So `doubt` shrinks with the accuracy.
 _ACCURACIES, _DOUBT_KEPT = (0.7, 0.95), (0.05, 1)
 _LAM, _DAMPING = 0.01, 2e-5
-_ATOMS_A_CLASS, _FEWEST_ATOMS, _MOST_ATOMS = 240, 1200, 6000
+_ATOMS_A_CLASS, _FEWEST_ATOMS, _MOST_ATOMS = (
+    240,
+    1200,
+    (2500, 4000, 6000),
+)  # The most go by class size.
 _FEWEST_A_CLASS, _VIEWS_AN_ATOM = 4, 4
 _LEAST_SHARE = 0.5  # of its views that an atom must keep, when a fold is left out
 _BLOCK_ROWS = 1024
@@ -58,7 +62,8 @@ class Training:
         gamma = float(by_class_size(class_size, *_GAMMA))
         self._blend = Blend(**{n: float(by_class_size(class_size, *v)) for n, v in _BLEND.items()})
         sizes = np.bincount(labels)
-        each = np.clip(_ATOMS_A_CLASS * len(sizes), _FEWEST_ATOMS, _MOST_ATOMS) // len(sizes)
+        most = int(by_class_size(class_size, *_MOST_ATOMS))
+        each = np.clip(_ATOMS_A_CLASS * len(sizes), _FEWEST_ATOMS, most) // len(sizes)
         wanted = np.minimum(max(each, _FEWEST_A_CLASS), -(-sizes // _VIEWS_AN_ATOM))
         require_memory(
             8 * (n_folds + 4) * int(wanted.sum()) ** 2,
