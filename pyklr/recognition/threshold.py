@@ -34,8 +34,7 @@ _OTHERS_LET_IN, _HEADROOM = (0.25, 0.48), 1.5
 # A compact model's cap lies below its typical stand-in by the share (a + b / √chips) / classes. The
 # fewer these are, the wider the gap that a class leaves, and the less it is like a real stranger.
 _BELOW_STAND_INS, _COMPACT_NEAREST = (0.3, 1.0), 0.02
-# In a clean set it aims where this share of the stand-ins gets in, within these shares kept.
-_COMPACT_LET_IN, _COMPACT_KEEP = 0.1, (0.985, 0.995)
+_WITH_ROOM = (0.995, 0.1)  # It keeps up to this share, while it lets in only so many stand-ins.
 _LEAST_SPAN = 4  # In distances from the lower quartile of known chips to their median.
 _LEAST_DEPTH, _DEEPEST = 1e-9, 30.0
 
@@ -114,8 +113,8 @@ class Evidence:
         if 1 - sound.sum() / len(self.known) < _ODD_IN_ANY_SET:
             aim = _quantile(known, USUAL_KEEP)
             if compact and len(self.others):
-                least, most = (_quantile(known, share) for share in _COMPACT_KEEP)
-                aim = min(max(_quantile(self.others, _COMPACT_LET_IN), least), most)
+                share, let_in = _WITH_ROOM
+                aim = max(aim, min(_quantile(known, share), _quantile(self.others, let_in)))
         else:  # Where there are many odd chips, milder ones pass for sound.
             aim = _quantile(known[sound], _KEEP_AMONG_ODD)
         # Other targets' NMR mingles with that of known chips, so only junk can cap it.
@@ -177,7 +176,9 @@ class Evidence:
     def _compact_cap(self, n_classes: int) -> float:
         """Its views bring other targets near, so stand-ins say best where they begin."""
         if not len(self.others):
-            return _score(max(self._begin(_COMPACT_MIX), self._depth_at(_NEAREST)))
+            cap = max(self._begin(_COMPACT_MIX), self._depth_at(_NEAREST))
+            # Among few chips, the two worst lie as deep as other targets do.
+            return min(_score(cap), _quantile(self.typical, max(1 - 2 / len(self.typical), 0.8)))
         share = (
             _BELOW_STAND_INS[0] + _BELOW_STAND_INS[1] / len(self.known[self._targets]) ** 0.5
         ) / n_classes

@@ -96,8 +96,8 @@ class TrainingSet:
             spool.close()
             raise
         exact, rough = np.concatenate(hashes).T.copy()
-        layout = [*map(len, hashes)], np.result_type(*dtypes), crops.shape[1:]
-        return cls(*facts, exact, rough, spool, *layout)
+        sizes, dtype = [*map(len, hashes)], np.result_type(*dtypes)
+        return cls(*facts, exact, rough, spool, sizes, dtype, crops.shape[1:])
 
     def __enter__(self) -> Self:
         return self

@@ -75,10 +75,13 @@ def test_views_get_the_azimuth_of_their_own_pose_however_it_is_counted(sense, st
     dense, views = simulate_chips(360, 1, seed=3), views_of(CROPS[:20], 20)
     nearest = (views.features @ RECIPE.extract(crop_chips(dense, 88)).T).argmax(axis=1)
     expected = start + sense * np.array([chip.azimuth for chip in dense])[nearest]
-    gaps = np.abs((azimuths_of(views, start + sense * AZIMUTHS[:20]) - expected + 90) % 180 - 90)
-    assert np.median(gaps[views.is_mirrored]) < 5
-    turned = np.abs(views.turn) > 12
-    assert np.median(gaps[turned] / np.abs(views.turn[turned])) < 0.5
+    own = start + sense * AZIMUTHS[:20]
+    gaps, unposed = (
+        np.abs((each - expected + 90) % 180 - 90)
+        for each in (azimuths_of(views, own), own[views.chip])
+    )
+    for posed in (views.is_mirrored, ~views.is_mirrored & (np.abs(views.turn) > 12)):
+        assert np.median(gaps[posed]) < np.median(unposed[posed]) / 2
 
 
 def test_azimuths_that_the_bodies_do_not_bear_out_stay_with_unposed_views():
