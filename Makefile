@@ -1,13 +1,16 @@
 # Every target sets up what it needs in .venv. PYKLR_DATA names the folder that holds mstar/.
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
+SOURCES := pyproject.toml setup.py $(wildcard csrc/*.hpp csrc/python/* csrc/include/*/*)
 # These variables hold OpenBLAS to old kernels, which would flatter every ratio.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q \
 	--benchmark-autosave --benchmark-quiet
-EIGEN = $$(echo .venv/lib/*/site-packages/cmeel.prefix/include/eigen3)
+EIGEN = $$(echo $(CURDIR)/.venv/lib/*/site-packages/cmeel.prefix/include/eigen3)
+BUILD_LIBRARY = PATH="$(CURDIR)/$(BIN):$$PATH" CMAKE_PREFIX_PATH="$(EIGEN)/../.." bash .ci/build-library
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: demo test test-oldest lint check-install sanitize sanitize-threads bench bench-full bench-compare
+.PHONY: demo test test-oldest test-library lint check-install sanitize sanitize-library fuzz
+.PHONY: sanitize-threads bench bench-full bench-compare
 
 demo: .venv/installed
 	$(BIN)/pyklr demo
@@ -17,6 +20,10 @@ test: .venv/installed-dev
 
 test-oldest: .venv/installed-oldest
 	.venv/oldest/bin/python -m pytest $(ARGS)
+
+test-library: .venv/installed-dev
+	$(BUILD_LIBRARY) .venv/library
+	PYKLR_LIBRARY=.venv/library $(BIN)/pytest tests/library $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -28,6 +35,17 @@ check-install: .venv/installed-dev
 
 sanitize: .venv/installed-dev
 	PYTHON=$(BIN)/python bash .ci/sanitize $(ARGS)
+
+sanitize-library: .venv/installed-dev
+	CXXFLAGS="$(SANITIZERS)" $(BUILD_LIBRARY) .venv/sanitized
+	PYKLR_LIBRARY=.venv/sanitized $(BIN)/pytest tests/library $(ARGS)
+
+FUZZ_SECONDS ?= 300
+fuzz: .venv/installed-dev
+	mkdir -p .venv/fuzz/inputs && $(BIN)/python -m tests.library.small_model .venv/fuzz/inputs
+	clang++ -std=c++17 -O1 -g -fsanitize=fuzzer $(SANITIZERS) -DPYKLR_SET=baseline -Icsrc \
+		-Icsrc/include -isystem "$(EIGEN)" csrc/library/*.cpp tests/library/fuzz.cpp -o .venv/fuzz/run
+	cd .venv/fuzz && ./run -max_total_time=$(FUZZ_SECONDS) -timeout=10 inputs
 
 sanitize-threads: .venv/installed-dev
 	$(CXX) -std=c++17 -O1 -g -fsanitize=thread -pthread -Icsrc -isystem "$(EIGEN)" \

@@ -30,8 +30,8 @@ def extension(name: str, flags: list[str]) -> Pybind11Extension:
         flags += ["-Wno-uninitialized", "-Wno-maybe-uninitialized", "-Wno-unknown-warning-option"]
     return Pybind11Extension(
         f"pyklr.backends._core_{name}",
-        ["csrc/bindings.cpp"],
-        depends=sorted(glob("csrc/*.hpp")),
+        ["csrc/python/module.cpp"],
+        depends=sorted(glob("csrc/**/*.hpp", recursive=True)),
         define_macros=[("PYKLR_MODULE", f"_core_{name}"), ("EIGEN_MPL2_ONLY", None)],
         extra_compile_args=flags,
         cxx_std=17,

@@ -2,7 +2,9 @@
 // use.
 #pragma once
 
+#include <algorithm>
 #include <string>
+#include <thread>
 #include <vector>
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -31,20 +33,24 @@ inline std::vector<std::string> instruction_sets() {
     return sets;
 }
 
-// Denormals are very slow on x86. This treats them as zero until it goes out of scope.
-class FlushDenormals {
+// Denormals are very slow on x86. This sets whether they count as zero, until it goes out of scope.
+template <bool Flushed>
+class Denormals {
 #ifdef PYKLR_X86
     static constexpr unsigned flush_to_zero = 0x8000, denormals_are_zero = 0x0040;
+    static constexpr unsigned both = flush_to_zero | denormals_are_zero;
     const unsigned host_flags = _mm_getcsr();
 
 public:
-    FlushDenormals() { _mm_setcsr(host_flags | flush_to_zero | denormals_are_zero); }
-    ~FlushDenormals() { _mm_setcsr(host_flags); }
+    Denormals() { _mm_setcsr(Flushed ? host_flags | both : host_flags & ~both); }
+    ~Denormals() { _mm_setcsr(host_flags); }
 #else
 public:
-    FlushDenormals() {}
+    Denormals() {}
 #endif
 };
+using FlushDenormals = Denormals<true>;
+using KeepDenormals = Denormals<false>;
 
 // A thread inherits its cores once, when it starts. This carries a later choice to it.
 class Affinity {
@@ -57,6 +63,7 @@ public:
         sched_getaffinity(0, sizeof own.cores, &own.cores);
         return own;
     }
+    int count() const { return std::max(CPU_COUNT(&cores), 1); }
     void adopt() const {
         const Affinity own = current();
         if (!CPU_EQUAL(&cores, &own.cores)) sched_setaffinity(0, sizeof cores, &cores);
@@ -64,6 +71,7 @@ public:
 #else
 public:
     static Affinity current() { return {}; }
+    int count() const { return std::max(int(std::thread::hardware_concurrency()), 1); }
     void adopt() const {}
 #endif
 };

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.awkward")
 from tests.support import ENGINES  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -48,11 +48,9 @@ def test_each_layer_imports_only_from_those_below_it(imports):
 
 
 def test_only_the_bindings_know_python():
-    sources = (Path(__file__).parents[1] / "csrc").iterdir()
-    bound = [
-        f.name for f in sources if "pybind11" in (t := f.read_text("utf-8")) or "Python.h" in t
-    ]
-    assert bound == ["bindings.cpp"]
+    sources = (Path(__file__).parents[1] / "csrc").rglob("*.?pp")
+    bound = [f for f in sources if "pybind11" in (t := f.read_text("utf-8")) or "Python.h" in t]
+    assert {file.parent.name for file in bound} == {"python"}
 
 
 def test_a_file_format_takes_one_entry_in_one_table(tmp_path):

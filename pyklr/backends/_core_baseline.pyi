@@ -4,7 +4,7 @@ from enum import Enum
 
 import numpy as np
 
-from pyklr.backends.portable import ClassOperands
+from pyklr.backends.portable import ChipPass, ClassOperands, Parts
 from pyklr.backends.products import Operand
 
 class Kernel(Enum):
@@ -46,6 +46,8 @@ class Model64:
 Vectors32 = Vectors64
 Model32 = Model64
 
+def Features(parts: Parts) -> ChipPass: ...
+def OnePass(parts: Parts) -> ChipPass: ...
 def Operand32(matrix: np.ndarray) -> Operand: ...
 def Operand64(matrix: np.ndarray) -> Operand: ...
 def lower_gram(vectors: Vectors64, samples: np.ndarray, threads: int) -> np.ndarray: ...

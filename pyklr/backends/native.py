@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pyklr.backends.portable import Backend, ClassOperands, Decider
+from pyklr.backends.portable import Backend, ChipPass, ClassOperands, Decider, Parts
 from pyklr.backends.products import F32, F64, KernelVectors, Operand, Scaled
 from pyklr.errors import PyklrError
 from pyklr.kernels import Kernel
@@ -87,6 +87,13 @@ class Native(Backend):
 
     def knows(self, kernel: Kernel) -> bool:
         return hasattr(self.core.Kernel, kernel.name)
+
+    def features(self, parts: Parts) -> ChipPass:
+        return self.core.Features(parts)
+
+    def one_pass(self, parts: Parts) -> ChipPass:
+        """Its answers are class numbers, acceptance, novelty, probabilities and azimuths."""
+        return self.core.OnePass(parts)
 
     def operand(self, matrix: np.ndarray, dtype: np.dtype) -> Operand:
         return self.core.Operand32(matrix) if dtype == F32 else self.core.Operand64(matrix)

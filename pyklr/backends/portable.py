@@ -1,8 +1,8 @@
 """Every kernel of a back end, in NumPy and SciPy's public LAPACK. Matrices are C-contiguous."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from pyklr.runtime.threads import split, symmetric_jobs, thread_map
 
 _STRIP = 256
 _BLOCK_ROWS = 4096
+
+# The named numbers, matrices and texts from which the core builds a recipe or a model.
+Parts = Mapping[str, float | str | np.ndarray]
 
 
 class ClassOperands(NamedTuple):
@@ -34,6 +37,15 @@ class Decider(Protocol):
         The lead is the best score's over the next, and the extent is the largest size of a score,
         or the least residual. The gain is that of the label.
         """
+
+
+class ChipPass(Protocol):
+    """Takes chips, as they lie, to features or to decisions. Recipes and models define both."""
+
+    def run(
+        self, images: np.ndarray | tuple[np.ndarray, ...], pixels: str, turns: int, threads: int
+    ) -> tuple[Any, np.ndarray] | None:
+        """The answers and a mask of unusable chips, or None for a type that it does not read."""
 
 
 class Backend:

@@ -26,18 +26,22 @@ class Convention:
             if value not in choices:
                 raise PyklrError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
+    @property
+    def turns(self) -> int:
+        """The anticlockwise quarter turns that bring the shadow upward."""
+        return SHADOWS.index(self.shadow)
+
     def to_standard(self, array: np.ndarray) -> np.ndarray:
         """Magnitude with the shadow upward, on the last two axes. Copies only if values change."""
         return self.to_magnitude(self.turn(array))
 
     def turn(self, array: np.ndarray) -> np.ndarray:
         """A view with the shadow upward. It is a rotation, so no vehicle is mirrored."""
-        turns = SHADOWS.index(self.shadow)
-        return np.rot90(array, turns, axes=(-2, -1)) if turns else array
+        return np.rot90(array, self.turns, axes=(-2, -1)) if self.turns else array
 
     def turned(self, spacing: Spacing | None) -> Spacing | None:
         """An image's spacing once `turn` has turned it."""
-        return (spacing[1], spacing[0]) if spacing and SHADOWS.index(self.shadow) % 2 else spacing
+        return (spacing[1], spacing[0]) if spacing and self.turns % 2 else spacing
 
     def to_magnitude(self, array: np.ndarray) -> np.ndarray:
         """Magnitudes of the pixels. Complex pixels are amplitudes whatever was declared."""

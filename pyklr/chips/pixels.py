@@ -13,6 +13,21 @@ _QUARTILES_APART = (2, 15)
 _HIGHEST_PEAK = 60
 _LOGARITHMIC_TAIL = 1.25  # Speckle's dark tail over its bright one is 1.6 in any logarithm.
 _BRIGHTEST_DECIBELS = 100  # 16 bits reach 96.
+_OFTEN_NEGATIVE, _MOSTLY_NEGATIVE, _MOST_MISSING = 0.25, 0.75, 0.5  # shares of the pixels
+_SAMPLED = 1000
+
+# The C++ core makes the same check, with these numbers.
+CHECK_PARTS = {
+    "check.nearest_quartiles": _QUARTILES_APART[0],
+    "check.farthest_quartiles": _QUARTILES_APART[1],
+    "check.highest_peak": _HIGHEST_PEAK,
+    "check.logarithmic_tail": _LOGARITHMIC_TAIL,
+    "check.brightest_decibels": _BRIGHTEST_DECIBELS,
+    "check.often_negative": _OFTEN_NEGATIVE,
+    "check.mostly_negative": _MOSTLY_NEGATIVE,
+    "check.most_missing": _MOST_MISSING,
+    "check.sampled": _SAMPLED,
+}
 
 
 def magnitudes(
@@ -34,7 +49,7 @@ def magnitudes(
     whole = convention.to_magnitude(image)
     if np.isinf(whole[judged]).any():
         raise ChipError("the chip has pixels that are not finite (NaN or infinite)")
-    if (missing := np.isnan(whole[judged]).mean()) > 0.5:
+    if (missing := np.isnan(whole[judged]).mean()) > _MOST_MISSING:
         raise ChipError(
             f"{missing:.0%} of the pixels around the chip's centre are missing: "
             "nodata, or not finite (NaN)"
@@ -65,11 +80,12 @@ def _refuse_decibels(values: np.ndarray) -> None:
         _QUARTILES_APART[0] <= upper - lower <= _QUARTILES_APART[1]
         and peak - middle <= _HIGHEST_PEAK
     )
+    dark_tail, bright_tail = middle - dark, bright - middle
     # The logarithm gives speckle a long dark tail, where magnitudes have a long bright one.
     if (
-        negative > 0.75
-        or middle - dark > _LOGARITHMIC_TAIL * (bright - middle) > 0
-        or (spread_like_decibels and (negative > 0.25 or middle - dark > bright - middle))
+        negative > _MOSTLY_NEGATIVE
+        or dark_tail > _LOGARITHMIC_TAIL * bright_tail > 0
+        or (spread_like_decibels and (negative > _OFTEN_NEGATIVE or dark_tail > bright_tail))
     ):
         share = "most" if negative > 0.5 else "some"
         raise ChipError(f"{share} pixels are negative: if they are decibels, set pixels to decibel")
@@ -90,5 +106,5 @@ def _refuse_grey_levels(values: np.ndarray) -> None:
 
 def _quantiles(values: np.ndarray, shares: list[float]) -> list[float]:
     """From about a thousand of the values, which is exact enough and many times quicker."""
-    ranked = np.sort(values[:: len(values) // 1000 | 1])
+    ranked = np.sort(values[:: len(values) // _SAMPLED | 1])
     return [float(ranked[int(share * len(ranked))]) for share in shares]

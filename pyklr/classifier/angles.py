@@ -14,7 +14,7 @@ from pyklr.classifier.screen.bounds import by_class
 from pyklr.dictionary import Dictionary
 from pyklr.runtime.threads import split, thread_map
 
-_MULTIPLES = (1, 2, 4)
+MULTIPLES = (1, 2, 4)
 _MOST_ATOMS = 1024  # of one class
 _BLOCK_ROWS = 2048
 
@@ -22,7 +22,7 @@ _BLOCK_ROWS = 2048
 class Angles:
     """`weights` has a row for each of the dictionary's. A class that had no angles has zeros."""
 
-    WIDTH = 2 * len(_MULTIPLES)
+    WIDTH = 2 * len(MULTIPLES)
 
     def __init__(self, weights: np.ndarray, groups: list[slice], backend: str) -> None:
         self.weights, self._groups, self._backend = weights, groups, backend
@@ -69,13 +69,13 @@ class Angles:
 
 def encode(degrees: np.ndarray) -> np.ndarray:
     """(samples, 2 × multiples): the cosine and the sine of each multiple."""
-    return np.exp(1j * np.radians(degrees, dtype=float)[:, None] * _MULTIPLES).view(float)
+    return np.exp(1j * np.radians(degrees, dtype=float)[:, None] * MULTIPLES).view(float)
 
 
 def decode(waves: np.ndarray) -> np.ndarray:
     """Each higher multiple refines the angle that the lower ones gave."""
     phases, angles = np.angle(waves.view(complex)), np.zeros(len(waves))
-    for multiple, phase in zip(_MULTIPLES, phases.T, strict=True):
+    for multiple, phase in zip(MULTIPLES, phases.T, strict=True):
         angles += ((phase - multiple * angles + np.pi) % (2 * np.pi) - np.pi) / multiple
     # The second remainder is for an angle just below zero, which the first rounds to 360.
     return np.where(waves.any(axis=1), np.degrees(angles) % 360 % 360, np.nan)

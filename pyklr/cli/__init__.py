@@ -25,7 +25,7 @@ COMMANDS = {
     "evaluate": "measure a model on labelled chips",
     "explain": "draw why a chip got its label",
     "info": "describe this installation, a data set or a model",
-    "export": "write a model's classifier as ONNX",
+    "export": "write a model for the C++ library, or as ONNX",
     "reproduce": "rerun the published experiments on MSTAR",
 }
 _BROKEN_PIPE_STATUS = 141  # What a shell reports for any program whose reader has left.

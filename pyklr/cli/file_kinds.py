@@ -10,6 +10,7 @@ from pyklr.chips.names import ARCHIVE, STACKS, extension
 from pyklr.scoring.formats import holds_results
 
 MODEL, ONNX, RESULTS = "a model", "an ONNX model", "a file of scores"
+KLRX = "a model for the C++ library"
 PAGE, EXPLANATION, STUDY = "a report", "an explanation", "the results of a study"
 _CHIP, _ARCHIVE, _TABLE = "a chip", "an archive", "a manifest or other table"
 _OTHER = "a file of another kind"
@@ -22,12 +23,13 @@ _STUDY_START = re.compile(rb'\[\s*\{\s*"protocol"')
 _EXPLANATION_WIDTH = struct.pack(">I", 1755)  # In pixels, and so wider than any chip.
 _MANIFEST_START = re.compile(rb"(?i)([^\n]*[,;\t|])?\W*paths?\W*[,;\t|\r\n]")
 _ROWS = re.compile(rb"[,;\t|{]|\S\s*[\r\n]\s*\S")  # Several cells, or several lines.
+_MODEL_ENDINGS = {"klr": MODEL, "klrx": KLRX, "onnx": ONNX}
 _TABLE_ENDINGS = ("csv", "tsv", "json", "jsonl", "ndjson")
 
 
 def kind_of_file(path: str) -> str | None:
     """One of the kinds above, or None for a file that holds at most a line of plain text."""
-    from pyklr.recognition.model_file import starts_model
+    from pyklr.recognition.model_file import KLRX_MAGIC, starts_model
 
     with open(path, "rb") as file:
         start = file.read(_START_BYTES)
@@ -36,6 +38,8 @@ def kind_of_file(path: str) -> str | None:
         return None
     if starts_model(start):
         return MODEL
+    if start.startswith(KLRX_MAGIC):
+        return KLRX
     if holds_results(path, start):
         return RESULTS
     if _PAGE_START.match(start):
@@ -60,8 +64,8 @@ def _kind_by_name(path: str, start: bytes) -> str | None:
         return _CHIP
     if ending in _ARCHIVE_ENDINGS:
         return _ARCHIVE
-    if ending in ("klr", "onnx") and (b"\0" in start or not _ROWS.search(start)):
-        return MODEL if ending == "klr" else ONNX
+    if ending in _MODEL_ENDINGS and (b"\0" in start or not _ROWS.search(start)):
+        return _MODEL_ENDINGS[ending]
     if ending in _TABLE_ENDINGS:
         return _TABLE if _ROWS.search(start) else None
     if is_manifest(path) or _MANIFEST_START.match(start):

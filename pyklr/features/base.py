@@ -1,9 +1,15 @@
 """What every recipe shares: checking crops, and working through them block by block."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 
 import numpy as np
 
+from pyklr import backends
+from pyklr.backends import native
+from pyklr.backends.portable import ChipPass, Parts
+from pyklr.chips.pixels import CHECK_PARTS
+from pyklr.chips.raw import RawChips
 from pyklr.errors import ChipError
 from pyklr.runtime.threads import split, thread_map
 
@@ -28,25 +34,58 @@ class Recipe(ABC):
     def __init__(self, size: int = 10) -> None:  # noqa: B027
         """A recipe that has only one size ignores this."""
 
-    def extract(self, crops: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
+    def extract(
+        self, crops: np.ndarray, n_jobs: int | None = -1, backend: str = "auto"
+    ) -> np.ndarray:
         """Features of (m, window, window) crops: (m, n_features) float32, zeros if blank."""
+        crops, compiled = self.require_crops(crops), self.compiled(backend)
+        if (out := RawChips.of_crops(crops).through(compiled, n_jobs)) is not None:
+            return out
+        out = np.empty((len(crops), self.n_features), np.float32)
+
+        def fill(rows: slice) -> None:
+            pixels = as_float32(crops[rows], rows.start)
+            features = RawChips.of_crops(pixels).through(compiled, 1)
+            out[rows] = self._features(pixels) if features is None else features
+
+        thread_map(fill, split(len(crops), self.block, n_jobs, self.block // 2), n_jobs)
+        return out
+
+    def require_crops(self, crops: np.ndarray) -> np.ndarray:
         crops = np.asarray(crops)
         if crops.shape[1:] != (self.window, self.window) or crops.dtype.kind not in "buif":
             raise ChipError(
                 f"the {self.name} features need real crops of shape (chips, {self.window}, "
                 f"{self.window}), not {crops.dtype} of shape {crops.shape}"
             )
-        out = np.empty((len(crops), self.n_features), np.float32)
+        return crops
 
-        def fill(rows: slice) -> None:
-            out[rows] = self._features(as_float32(crops[rows], rows.start))
+    @property
+    def is_in_core(self) -> bool:
+        """Whether the C++ core has this recipe. A subclass may have changed any step of it."""
+        return "_parts" in vars(type(self))
 
-        thread_map(fill, split(len(crops), self.block, n_jobs, self.block // 2), n_jobs)
-        return out
+    def parts(self) -> Parts:
+        """All that the core needs to crop chips and to make these features."""
+        return {"recipe": self.name, "window": self.window, **CHECK_PARTS, **self._parts()}
+
+    def compiled(self, backend: str) -> ChipPass | None:
+        """The core's way from chips to features, if this back end has one."""
+        if not self.is_in_core or backends.resolve(backend) != "native":
+            return None
+        return _compiled(type(self), self.size, native.instruction_set())
+
+    def _parts(self) -> Parts:
+        return {}
 
     @abstractmethod
     def _features(self, pixels: np.ndarray) -> np.ndarray:
         """Features of one block of finite float32 crops, which it must not change."""
+
+
+@cache
+def _compiled(kind: type[Recipe], size: int, instruction_set: str) -> ChipPass:
+    return native.Native().features(kind(size).parts())
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
+from pyklr.backends.portable import Parts
 from pyklr.errors import PyklrError
 from pyklr.features.base import Recipe, unit_rows
 
@@ -34,6 +35,9 @@ class PaperRecipe(Recipe):
         sums = np.repeat(np.eye(self.size, dtype=np.float32), WINDOW // self.size, axis=1)
         self._row_sums: np.ndarray = sums
         self._column_sums: np.ndarray = np.ascontiguousarray(sums.T)
+
+    def _parts(self) -> Parts:
+        return {"blocks.rows": self._row_sums, "blocks.columns": self._row_sums}
 
     def _features(self, pixels: np.ndarray) -> np.ndarray:
         sums = (self._row_sums @ pixels).reshape(-1, WINDOW) @ self._column_sums

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyklr.backends.portable import Parts
 from pyklr.features.sampling import Pool, bell, blur, grid
 
 WINDOW = 88
@@ -25,10 +26,24 @@ _CLUTTER_SHARE, _PEAK_SHARE = 0.81, 0.063
 # The anchor lies this many standard deviations from the centroid towards the radar. The near side
 # of a vehicle is always lit, while its far side fades into shadow.
 _TOWARDS_RADAR = 0.35
+_LEAST_REFERENCE, _LEAST_OUTLINE = 1e-20, 1e-9  # Nothing is divided by zero, even in a blank.
 
 _ROWS, _COLUMNS = (axis.ravel() for axis in np.meshgrid(_COARSE, _COARSE, indexing="ij"))
 _CENTRAL = bell(np.hypot(_ROWS, _COLUMNS), 40)  # bright clutter at the edge counts for less
 _MOMENTS = np.stack([_CENTRAL, _CENTRAL * _ROWS, _CENTRAL * _COLUMNS, _CENTRAL * _ROWS**2], axis=1)
+
+PARTS: Parts = {
+    **_SMOOTH.parts("smooth"),
+    "clutter_rank": _CLUTTER_RANK,
+    "outline_from": _OUTLINE[0],
+    "outline_to": _OUTLINE[1],
+    "clutter_share": _CLUTTER_SHARE,
+    "peak_share": _PEAK_SHARE,
+    "towards_radar": _TOWARDS_RADAR,
+    "least_reference": _LEAST_REFERENCE,
+    "least_outline": _LEAST_OUTLINE,
+    "moments": _MOMENTS,
+}
 
 
 class Targets(NamedTuple):
@@ -47,9 +62,9 @@ def locate(images: np.ndarray) -> Targets:
     ranked = np.partition(smooth, _CLUTTER_RANK)
     clutter, peak = ranked[:, _CLUTTER_RANK], ranked[:, _CLUTTER_RANK:].max(axis=1)
 
-    reference = np.maximum(_CLUTTER_SHARE * clutter + _PEAK_SHARE * peak, 1e-20)
+    reference = np.maximum(_CLUTTER_SHARE * clutter + _PEAK_SHARE * peak, _LEAST_REFERENCE)
     outline = smooth / reference[:, None] - _OUTLINE[0]
-    outline.clip(1e-9, _OUTLINE[1] - _OUTLINE[0], out=outline)
+    outline.clip(_LEAST_OUTLINE, _OUTLINE[1] - _OUTLINE[0], out=outline)
     moments = outline @ _MOMENTS
     area = moments[:, 0]
     row, column, row_squared = moments[:, 1:].T / area

@@ -5,6 +5,8 @@ docs/features.md says how the numbers were chosen. Changing one needs a new `ver
 
 import numpy as np
 
+from pyklr.backends.portable import Parts
+from pyklr.features import registration
 from pyklr.features.base import Recipe, unit_rows
 from pyklr.features.registration import WINDOW, locate
 from pyklr.features.sampling import MovingBlur, Pool, blur, grid
@@ -46,6 +48,22 @@ class RobustRecipe(Recipe):
     neighbours = (1, 2)
     has_views = True
     block = 32
+
+    def _parts(self) -> Parts:
+        return {
+            **registration.PARTS,
+            **_PATCH_ROWS.parts("patch_rows"),
+            **_PATCH_COLUMNS.parts("patch_columns"),
+            **_EDGE_CELLS.parts("edge_cells"),
+            **_BRIGHTNESS_CELLS.parts("brightness_cells"),
+            "glint": _GLINT,
+            "least_contrast": _LEAST_CONTRAST,
+            "towards_shadow": _TOWARDS_SHADOW,
+            "directions": _DIRECTIONS,
+            "range_weight": _RANGE_WEIGHT,
+            "edge_power": _EDGE_POWER,
+            "brightness_weight": _BRIGHTNESS_WEIGHT,
+        }
 
     def _features(self, pixels: np.ndarray) -> np.ndarray:
         patches = _patches(pixels)

@@ -39,6 +39,10 @@ class MovingBlur:
         self._step = step
         self._sigma = sigma
 
+    def parts(self, name: str) -> dict[str, float]:
+        sizes = {"count": self._shape[0], "step": self._step, "sigma": self._sigma}
+        return {f"{name}.{key}": value for key, value in sizes.items()}
+
     def around(self, centres: np.ndarray) -> np.ndarray:
         """One (count, window) matrix for each centre. The weights are not scaled to sum to 1."""
         weights = bell(self._lags - centres[:, None], self._sigma)
@@ -59,6 +63,9 @@ class Pool:
         self._rows = rows
         self._columns = np.ascontiguousarray(columns.T)
         self.count = len(rows) * len(columns)
+
+    def parts(self, name: str) -> dict[str, np.ndarray]:
+        return {f"{name}.rows": self._rows, f"{name}.columns": self._columns.T}
 
     def means(self, images: np.ndarray) -> np.ndarray:
         """(m, ..., height, width) to (m, every cell of every image)."""

@@ -7,7 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from pyklr.chips.convention import STANDARD
 from pyklr.chips.crop import crop_chips
+from pyklr.chips.raw import RawChips
 from pyklr.features.recipes import Recipe, make_recipe
 
 Chips = np.ndarray | Sequence[np.ndarray]
@@ -40,6 +42,9 @@ class ChipFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Chips) -> np.ndarray:
         """(chips, features) float32, from a 3-D array or a list of 2-D arrays of magnitudes."""
         recipe = self.recipe()
+        raw = RawChips.of(X, STANDARD, None, None)
+        if raw and (features := raw.through(recipe.compiled("auto"), self.n_jobs)) is not None:
+            return features
         return recipe.extract(crop_chips(X, recipe.window, n_jobs=self.n_jobs), self.n_jobs)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a recognizer says of chips."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -28,6 +29,20 @@ class Decisions(_Verdicts):
 
     scores: np.ndarray
     azimuth: np.ndarray
+
+    @classmethod
+    def of(cls, *columns: np.ndarray) -> Self:
+        """From all six attributes, in the order above."""
+        decisions = cls(*columns[:4])
+        decisions.scores, decisions.azimuth = columns[4:]
+        return decisions
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> Self:
+        if len(blocks) == 1:
+            return blocks[0]
+        rows = [(*block, block.scores, block.azimuth) for block in blocks]
+        return cls.of(*map(np.concatenate, zip(*rows, strict=True)))
 
     def _replace(self, /, **changes: Any) -> Self:
         others = {name: changes.pop(name, value) for name, value in vars(self).items()}

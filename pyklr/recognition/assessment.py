@@ -11,9 +11,10 @@ from pyklr.classifier.compact.training import Training
 from pyklr.classifier.leave_out import informative_rows
 from pyklr.classifier.model import Judgement
 from pyklr.classifier.probabilities import best_temperature
-from pyklr.recognition.copies import digests
+from pyklr.recognition.deciding import decide_crops
+from pyklr.recognition.evidence import Evidence
 from pyklr.recognition.folds import can_leave, group_numbers, units_of
-from pyklr.recognition.threshold import Evidence, Rejection
+from pyklr.recognition.threshold import Rejection
 from pyklr.recognition.trained import Trained
 from pyklr.runtime.threads import split, thread_map
 
@@ -46,9 +47,7 @@ def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -
     crops, labels, notes = trained.chips
     model, dictionary, score = trained.model, trained.model.dictionary, trained.rejection.score
     rows, units = dictionary.positions, units_of(families, group_numbers(notes.groups, labels))
-    features = (
-        trained.recipe.extract(crops, n_jobs) if model.projection else dictionary.samples[rows]
-    )
+    features = trained.features_of(crops, n_jobs) if model.projection else dictionary.samples[rows]
     blank = np.count_nonzero(features, axis=1) == 0
 
     def left_out(what: str, chips: np.ndarray, neighbours: int = 0) -> np.ndarray:
@@ -63,7 +62,7 @@ def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -
     known = [left_out(score, tested, n) if n else scores[tested] for n in trained.recipe.neighbours]
 
     evidence = Evidence(np.mean(known, axis=0), scores[tested])
-    evidence = _with_junk(evidence, trained, crops, tested, labels[tested], n_jobs)
+    evidence = _with_junk(evidence, trained, crops, trained.digests, tested, labels[tested], n_jobs)
     samples = dictionary.samples[rows[tested]]
     evidence = _with_stand_ins(evidence, trained, samples, labels[tested], n_jobs)
     is_odd = blank | (scores > evidence.odd_above())
@@ -78,14 +77,19 @@ def by_folds(
     trained: Trained,
     chips: CrossValidation,
     tested: np.ndarray,
+    cropped: np.ndarray,
     crops: np.ndarray,
     n_jobs: int | None,
 ) -> Trained:
-    """A compact model scores each chip without its fold. `crops` are those of the `tested` ones."""
+    """A compact model scores each chip without its fold.
+
+    `crops` are those of the `cropped` chips, which are the `tested` ones if there are any.
+    """
     training, projected, labels, blank, (_, scores, votes, _), explained = chips
     evidence = Evidence(scores[tested], scores[tested])
     classes = np.unique(labels[tested])
-    evidence = _with_junk(evidence, trained, crops, np.arange(len(tested)), labels[tested], n_jobs)
+    hashes, rows = trained.digests[cropped], np.arange(len(tested))
+    evidence = _with_junk(evidence, trained, crops, hashes, rows, labels[tested], n_jobs)
     if len(trained.classes) > 1 and len(classes):
 
         def without(label: int, own: np.ndarray) -> np.ndarray:
@@ -101,7 +105,7 @@ def by_folds(
         is_odd |= is_outside & (scores > np.quantile(evidence.typical, 0.9))
     suspects = _suspects(labels, votes.argmax(axis=1), is_odd, explained.__getitem__)
     trained = with_odds(trained, votes[tested], labels[tested])
-    trained.model.temperature = trained.temperature
+    trained.model.temperature = trained.temperature  # for `classifier_`, which may be kept alone
     return replace(trained, evidence=evidence, suspects=suspects)
 
 
@@ -161,26 +165,27 @@ def scrambled_scores(trained: Trained, crops: np.ndarray, n_jobs: int | None) ->
     places = np.random.default_rng(0).random((len(junk), _TILES**2)).argsort(axis=1)
     shuffled = tiles[np.arange(len(junk))[:, None], *np.divmod(places, _TILES)]
     middle[:] = shuffled.reshape(tiles.shape).swapaxes(2, 3).reshape(middle.shape)
-    return trained.reject_scores(junk, n_jobs)
+    return decide_crops(trained, junk, n_jobs).reject_score
 
 
 def _with_junk(
     evidence: Evidence,
     trained: Trained,
     crops: np.ndarray,
+    hashes: np.ndarray,
     tested: np.ndarray,
     labels: np.ndarray,
     n_jobs: int | None,
 ) -> Evidence:
     """With the scores of scrambled crops. `labels` are those of the `tested` ones."""
 
-    def scrambled(chosen: np.ndarray) -> np.ndarray:
-        return scrambled_scores(trained, examples([chosen], [digests(chosen)])[0], n_jobs)
+    def scrambled(rows: np.ndarray | slice) -> np.ndarray:
+        return scrambled_scores(trained, examples([crops[rows]], [hashes[rows]])[0], n_jobs)
 
-    evidence = replace(evidence, scrambled=scrambled(crops)).with_shapes(labels)
+    evidence = replace(evidence, scrambled=scrambled(slice(None))).with_shapes(labels)
     if evidence.shaped.any() and not evidence.shaped.all():
         # A scrambled background is still background, and so is no sample of junk.
-        return replace(evidence, scrambled=scrambled(crops[tested[evidence.shaped]]))
+        return replace(evidence, scrambled=scrambled(tested[evidence.shaped]))
     return evidence
 
 

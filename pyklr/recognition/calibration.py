@@ -14,6 +14,7 @@ from pyklr.recognition.copies import (
     likenesses,
     signatures,
 )
+from pyklr.recognition.deciding import decide_crops
 from pyklr.recognition.trained import Trained
 
 
@@ -46,11 +47,11 @@ def recalibrate(trained: Trained, n_jobs: int | None) -> Trained:
 
 def _with_threshold(trained: Trained, n_jobs: int | None) -> Trained:
     evidence, count = trained.evidence, trained.calibrated_on
-    if trained.calibration_crops is not None:
-        count = len(trained.calibration_crops)
-        evidence = evidence.with_known(trained.reject_scores(trained.calibration_crops, n_jobs))
-    if trained.unknown_crops is not None:
-        evidence = replace(evidence, unknown=trained.reject_scores(trained.unknown_crops, n_jobs))
+    if (known := trained.calibration_crops) is not None:
+        evidence = evidence.with_known(decide_crops(trained, known, n_jobs).reject_score)
+        count = len(known)
+    if (unknown := trained.unknown_crops) is not None:
+        evidence = replace(evidence, unknown=decide_crops(trained, unknown, n_jobs).reject_score)
     trained = replace(trained, evidence=evidence, calibrated_on=count)
     return replace(trained, threshold=trained.threshold_by(trained.rejection))
 
@@ -80,7 +81,7 @@ def _checked(trained: Trained, crops: np.ndarray, kind: str, n_jobs: int | None)
 
 def _usable(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """A blank chip would switch rejection off, and a training chip would make it reject all."""
-    usable = trained.recipe.extract(crops, n_jobs).any(axis=1)
+    usable = trained.features_of(crops, n_jobs).any(axis=1)
     if trained.chips is None:
         is_copy = np.isin(likenesses(crops), trained.likenesses)
         return usable & ~is_copy & ~np.isin(digests(crops), trained.digests)

@@ -40,7 +40,7 @@ def fit_compactly(
 
     def views_of(which: np.ndarray, crops: np.ndarray) -> Views:
         seeds = chips.likenesses[which] ^ np.uint64(seed)
-        return make_views(recipe, crops, sizes[labels[which]], seeds, n_jobs)
+        return make_views(recipe, crops, sizes[labels[which]], seeds, n_jobs, backend)
 
     views = views_of(sample, crops := chips.crops(sample))
     n_folds = _FOLDS_WHEN_SMALL if len(distinct) <= _SMALL_SET else _FOLDS
@@ -80,8 +80,9 @@ def fit_compactly(
     tested = informative_rows(labels[sample], folds.families)
     tested = tested[(folds.can_leave & ~blank)[sample[tested]]]
     outcome = assessment.CrossValidation(training, own, labels, blank, judged, explained)
+    shown = tested if len(tested) else np.arange(len(sample))
     return assessment.by_folds(
-        trained, outcome, sample[tested], crops[tested] if len(tested) else crops, n_jobs
+        trained, outcome, sample[tested], sample[shown], crops[shown], n_jobs
     )
 
 

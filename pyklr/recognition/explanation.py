@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyklr.recognition.answers import Explanation
+from pyklr.recognition.deciding import decide_crops
 from pyklr.recognition.trained import Trained
 from pyklr.runtime.blas import blas_threads
 from pyklr.runtime.threads import split
@@ -11,14 +12,14 @@ _NEAREST, _CHIPS_AT_ONCE = 256, 4096
 
 
 def explain(trained: Trained, crop: np.ndarray, count: int, n_jobs: int | None) -> Explanation:
-    model, kept, features = trained.model, trained.chips, trained.recipe.extract(crop[None], 1)
+    model, kept, features = trained.model, trained.chips, trained.features_of(crop[None], 1)
     if trained.kind == "compact" and kept:
         coefficients, labels = _over_chips(trained, kept.crops, features, n_jobs), kept.labels
     else:
         coefficients = model.coefficients(features, n_jobs)[0]
         labels = model.dictionary.labels[model.dictionary.positions]
     largest = np.argsort(-coefficients, kind="stable")[:count]
-    decision = trained.decide(features, n_jobs)
+    decision = decide_crops(trained, crop[None], n_jobs)
     return Explanation(
         label=decision.label.tolist()[0],
         accepted=bool(decision.accepted[0]),
@@ -42,9 +43,7 @@ def _over_chips(
 ) -> np.ndarray:
     """Atoms are no chips, so this solves for the nearest chips, under the model's kernel."""
     model, dictionary = trained.model, trained.model.dictionary
-    parts = (
-        trained.recipe.extract(crops[rows], n_jobs) for rows in split(len(crops), _CHIPS_AT_ONCE)
-    )
+    parts = (trained.features_of(crops[rows], n_jobs) for rows in split(len(crops), _CHIPS_AT_ONCE))
     samples = np.vstack([model.projected(part, n_jobs) for part in parts])
     coefficients = np.zeros(len(crops))
     with blas_threads(1):

@@ -77,7 +77,7 @@ def update(trained: Trained, batches: Batches, n_jobs: int | None) -> Trained:
             grown = _fit_compactly(recipe, rejection, settings, training, keep_chips=True)
         else:
             chips, labels = training.kept(), training.labels[len(crops) :]
-            features = recipe.extract(chips.crops[len(crops) :], n_jobs)
+            features = trained.features_of(chips.crops[len(crops) :], n_jobs)
             fit = extend_model(model, trained.classes, features, labels, model.rule, n_jobs)
             families = families_of(chips.crops, chips.labels, n_jobs)
             grown = _exact(recipe, rejection, fit, training, chips, families, n_jobs)
@@ -105,7 +105,8 @@ def _fit_exactly(
     chips, n_jobs = training.kept(), settings.n_jobs
     families = families_of(chips.crops, chips.labels, n_jobs)
     units = units_of(families, group_numbers(chips.notes.groups, chips.labels))
-    fit = fit_model(settings, recipe.extract(chips.crops, n_jobs), training.labels, units)
+    features = recipe.extract(chips.crops, n_jobs, settings.backend)
+    fit = fit_model(settings, features, training.labels, units)
     return _exact(recipe, rejection, fit, training, chips, families, n_jobs)
 
 
@@ -141,7 +142,7 @@ def _fit_with_atoms(
                 (examples, crops), (example_digests, digest_parts[-1])
             )
             for rows in split(len(crops), _CHIPS_AT_ONCE):
-                spool.write(recipe.extract(crops[rows], n_jobs).data)
+                spool.write(recipe.extract(crops[rows], n_jobs, settings.backend).data)
         spool.flush()
         labels, notes = spelt_once(label_parts), Notes.join(note_parts)
         features = np.memmap(spool, np.float32, "r").reshape(len(labels), recipe.n_features)

@@ -20,7 +20,8 @@ from pyklr.classifier.state import restore
 from pyklr.errors import ModelError, PyklrError
 from pyklr.features.recipes import RECIPES, require_listed
 from pyklr.recognition.copies import likenesses
-from pyklr.recognition.threshold import USUAL_KEEP, Evidence, Rejection
+from pyklr.recognition.evidence import Evidence
+from pyklr.recognition.threshold import USUAL_KEEP, Rejection
 from pyklr.recognition.trained import USUAL_TEMPERATURE, Trained
 from pyklr.recognition.training_set import KeptChips, Notes
 from pyklr.runtime.atomic import atomic_write
@@ -28,6 +29,7 @@ from pyklr.runtime.threads import resolve_jobs
 from pyklr.version import __version__
 
 FORMAT_VERSION = 2
+KLRX_MAGIC = b"\x89KLRX\r\n\x1a"  # how the C++ library's file begins, which is no model file
 _HEADER = "pyklr-model.json"
 _ARRAYS = ("classes", "chip_counts", "digests", "likenesses", "suspects")
 _CROPS = ("calibration_crops", "unknown_crops")
@@ -68,6 +70,8 @@ def read(path: Path, backend: str, n_jobs: int | None) -> tuple[Trained, Convent
     name = os.fspath(path)
     try:
         with open(path, "rb") as file:
+            if file.peek(len(KLRX_MAGIC)).startswith(KLRX_MAGIC):
+                raise ModelError(f"{name}: this file is for the C++ library: name its .klr model")
             try:
                 return _parse(zipfile.ZipFile(file), backend, n_jobs)
             except _NewerRelease as error:
@@ -169,8 +173,8 @@ def _is_whole(trained: Trained) -> bool:
         and (not chips or chips.crops.shape[1:] == (trained.recipe.window,) * 2)
         and trained.suspects.shape[1:] == (2,)
         and (not angles or angles.weights.shape == (len(dictionary), Angles.WIDTH))
-        and 0 <= trained.threshold < np.inf
-        and 0 < trained.temperature < np.inf
+        and 0 <= trained.threshold < 1e20
+        and 0 < trained.temperature < 1e20
         and (trained.estimate is None or 0 <= trained.estimate <= 1)
         and all(type(n) is int and 0 <= n < 2**64 for n in (trained.seed, trained.calibrated_on))
     )

@@ -15,9 +15,9 @@ from pyklr.chips.convention import Convention
 from pyklr.chips.crop import crop_chips
 from pyklr.chips.spacing import Spacing, as_spacing, training_spacing
 from pyklr.chips.spelling import spellings
-from pyklr.errors import ChipError, NoModelError, PyklrError
+from pyklr.errors import ChipError, ChipsError, NoModelError, PyklrError
 from pyklr.features.recipes import Recipe, make_recipe
-from pyklr.recognition import calibration, explanation, model_file
+from pyklr.recognition import calibration, deciding, explanation, model_file
 from pyklr.recognition.answers import Decisions, Explanation, Suspect
 from pyklr.recognition.copies import digests
 from pyklr.recognition.parameters import Parameters
@@ -300,11 +300,15 @@ class Recognizer(Parameters):
 
     def recognize(self, chips: Any, spacing: Any = None) -> Decisions:
         """Decide on each chip. If any cannot be used, one `ChipError` names them all."""
-        return self.recognize_crops(self._crops(chips, spacing))
+        decisions, causes = deciding.decide_chips(
+            self.trained, _listed(chips), self.convention, as_spacing(spacing), self._jobs
+        )
+        if causes:
+            raise ChipsError(causes, len(decisions.label))
+        return decisions
 
     def recognize_crops(self, crops: np.ndarray) -> Decisions:
-        trained, n_jobs = self.trained, self._jobs
-        return trained.decide(trained.recipe.extract(crops, n_jobs), n_jobs)
+        return deciding.decide_crops(self.trained, crops, self._jobs)
 
     def predict(self, chips: Any) -> np.ndarray:
         """The likeliest class of each chip, accepted or not."""

@@ -13,7 +13,8 @@ from pyklr.classifier.probabilities import probabilities
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import Recipe
 from pyklr.recognition.answers import Decisions
-from pyklr.recognition.threshold import TO_REFUSE, Evidence, Rejection
+from pyklr.recognition.evidence import TO_REFUSE, Evidence
+from pyklr.recognition.threshold import CompactRule, Rejection, ThresholdRule
 from pyklr.recognition.training_set import KeptChips
 
 USUAL_TEMPERATURE = 0.1  # for a model that has left no chip out, and so could not measure its own
@@ -64,6 +65,9 @@ class Trained:
                 f"a copy made by for_scoring lacks the training chips: {action} the original"
             )
 
+    def features_of(self, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return self.recipe.extract(crops, n_jobs, self.model.backend)
+
     def judge(self, features: np.ndarray, n_jobs: int | None) -> tuple[Judgement, np.ndarray]:
         """With the reject scores. A blank chip is as unlike every class as can be."""
         judged, blank = self.model.judge(features, n_jobs, self.angles), ~features.any(axis=1)
@@ -75,16 +79,12 @@ class Trained:
     def decide(self, features: np.ndarray, n_jobs: int | None) -> Decisions:
         (labels, novelty, votes, angles), scores = self.judge(features, n_jobs)
         accepted = (scores <= self.threshold) & features.any(axis=1)
-        decisions = Decisions(self.classes[labels], accepted, novelty, scores)
-        decisions.scores, decisions.azimuth = probabilities(votes, self.temperature, labels), angles
-        return decisions
-
-    def reject_scores(self, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return self.judge(self.recipe.extract(crops, n_jobs), n_jobs)[1]
+        odds = probabilities(votes, self.temperature, labels)
+        return Decisions.of(self.classes[labels], accepted, novelty, scores, odds, angles)
 
     def threshold_by(self, rejection: Rejection) -> float:
-        facts = len(self.classes), self.calibrated_on > 0, self.kind == "compact"
-        return self.evidence.threshold(rejection, *facts)
+        rule = CompactRule if self.kind == "compact" else ThresholdRule
+        return rule(self.evidence, len(self.classes), self.calibrated_on > 0).threshold(rejection)
 
     def caution(self) -> str | None:
         """A sentence if the threshold lets in most of what it ought to refuse."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyklr.chips.spacing import describe_spacing
-from pyklr.recognition.threshold import TO_REFUSE
+from pyklr.recognition.evidence import TO_REFUSE
 from pyklr.scoring.evaluation import Evaluation, Share
 
 _MEASURES = {

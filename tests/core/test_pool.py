@@ -1,5 +1,6 @@
 """The core's own threads, each test in a fresh process. `pool.cpp` tries them with no Python."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -86,6 +87,10 @@ def test_ctrl_c_stops_a_factorization_midway_and_the_pool_goes_on():
     """)
 
 
+@pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="a child inherits the locks of AddressSanitizer's own allocator",
+)
 def test_a_child_forked_during_a_call_gets_threads_of_its_own():
     assert passes("""
         invert(2)  # Python's own imports do not survive a fork in their middle.

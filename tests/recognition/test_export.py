@@ -1,9 +1,14 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
 from pyklr import KLRClassifier, Recognizer
+from pyklr.cli import main
+from pyklr.errors import ModelError
 from pyklr.recognition.export import export_onnx
 from pyklr.reproduce.protocols import load_split
 from tests.support import simulated
@@ -62,3 +67,24 @@ def test_the_metadata_says_how_to_prepare_chips(tmp_path):
     export_onnx(model, tmp_path / "m.onnx")
     facts = {entry.key: entry.value for entry in onnx.load(tmp_path / "m.onnx").metadata_props}
     assert facts.items() >= {"pixels": "power", "shadow": "left", "spacing": "0.2,0.3"}.items()
+
+
+@pytest.mark.parametrize("released", ["1-robust", "1-paper-atoms", "2-paper"])
+def test_a_model_that_the_library_cannot_run_is_refused_with_the_way_out(
+    released, tmp_path, capsys
+):
+    model = Path(__file__).with_name("released") / f"{released}.klr"
+    assert main(["export", str(model), "-o", str(tmp_path / "model.klrx")]) == 1
+    assert re.search(rf"{released}.klr: .* compact model.* fit again", capsys.readouterr().err)
+    assert not any(tmp_path.iterdir())
+
+
+def test_the_librarys_file_replaces_only_its_own_kind_and_is_no_model(tmp_path, capsys):
+    model, out = Path(__file__).with_name("released") / "2-compact.klr", tmp_path / "model.klrx"
+    for _ in range(2):
+        assert main(["export", str(model), "-o", str(out)]) == 0
+    with pytest.raises(ModelError, match=r"for the C\+\+ library"):
+        Recognizer.load(out)
+    out.write_bytes(model.read_bytes())
+    assert main(["export", str(model), "-o", str(out)]) == 2
+    assert out.read_bytes() == model.read_bytes()

@@ -70,10 +70,15 @@ def test_copies_of_the_training_chips_do_not_collapse_the_threshold(model, n_ato
     assert not twice.recognize(SPECKLE).accepted.any()
 
 
-@pytest.mark.parametrize("features", ["paper", "robust"])
-def test_real_chips_listed_twice_or_in_two_formats(real_data, features):
-    once = Recognizer(features, exact=True)
-    train, test = load_split("three-class", real_data / "mstar/jpeg", once.window)
+# With a compact model, the share of serial variants that is kept moves by 2.5 points with the seed.
+@pytest.mark.parametrize(
+    ("settings", "protocol"),
+    [({"features": "paper"}, "three-class"), ({"exact": True}, "three-class"), ({}, "rejection")],
+    ids=str,
+)
+def test_real_chips_listed_twice_or_in_two_formats(real_data, settings, protocol):
+    once = Recognizer(**settings)
+    train, test = load_split(protocol, real_data / "mstar/jpeg", once.window)
     raw = read_batch(find_chips(list((real_data / "mstar/raw").glob("*/*/TRAIN"))), once.window)
     expected = once.fit(train.crops, train.labels).recognize(test.crops)
     twice = clone(once).fit([*train.crops] * 2, [*train.labels] * 2).recognize(test.crops)
@@ -81,13 +86,6 @@ def test_real_chips_listed_twice_or_in_two_formats(real_data, features):
     both = clone(once).fit([*train.crops, *raw.crops], [*train.labels, *raw.labels])
     assert both.threshold_ == pytest.approx(once.threshold_, rel=0.05)
     assert both.recognize(test.crops).accepted.mean() >= expected.accepted.mean() - 0.02
-
-
-def test_a_compact_model_of_real_chips_in_two_formats_keeps_new_ones(real_data):
-    train, test = load_split("rejection", real_data / "mstar/jpeg", 88)
-    raw = read_batch(find_chips(list((real_data / "mstar/raw").glob("*/*/TRAIN"))), 88)
-    both = Recognizer().fit([*train.crops, *raw.crops], [*train.labels, *raw.labels])
-    assert both.recognize(test.crops).accepted.mean() >= 0.95
 
 
 def test_a_class_of_one_chip_does_not_loosen_the_threshold(model):

@@ -72,15 +72,17 @@ def test_training_chips_of_mixed_spacings_are_brought_to_one():
     assert Recognizer().fit(TRAIN, spacing=0.15).spacing_ == (0.15, 0.15)
 
 
-def test_a_chip_object_is_not_turned_or_converted_again():
+# A compact fit clusters its views, and so magnifies the rounding of the decibels.
+@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-4), (False, 1e-2)])
+def test_a_chip_object_is_not_turned_or_converted_again(exact, tolerance):
     def as_saved(chips):
         return [20 * np.log10(np.rot90(chip.image)) for chip in chips]
 
-    declared = Recognizer(pixels="decibel", shadow="left", exact=True)
+    declared = Recognizer(pixels="decibel", shadow="left", exact=exact)
     declared.fit(as_saved(TRAIN), [chip.label for chip in TRAIN], spacing=0.2)
-    expected = pytest.approx(Recognizer(exact=True).fit(TRAIN).recognize(TESTS).novelty, abs=1e-4)
-    assert declared.recognize(TESTS).novelty == expected
-    assert declared.recognize(as_saved(TESTS)).novelty == expected
+    plain, novelty = Recognizer(exact=exact).fit(TRAIN), declared.recognize(TESTS).novelty
+    assert novelty == pytest.approx(plain.recognize(TESTS).novelty, abs=tolerance)
+    assert declared.recognize(as_saved(TESTS)).novelty == pytest.approx(novelty, abs=1e-4)
     assert all_right(declared.recognize(as_saved(at((0.15, 0.3), TESTS)), spacing=(0.3, 0.15)))
     assert declared.calibrate(TESTS, 0.5).recognize(TESTS).accepted.sum() in (15, 16)
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from pyklr import PyklrError, Recognizer
 from pyklr.chips import find_chips, read_batch
-from pyklr.recognition.threshold import Evidence, Rejection
+from pyklr.recognition.evidence import Evidence
+from pyklr.recognition.threshold import CompactRule, Rejection, ThresholdRule
 from pyklr.reproduce.protocols import load_split
 from tests.support import simulated
 
@@ -111,7 +112,9 @@ def test_any_evidence_gives_a_threshold_within_the_known_scores(
     known, others, scrambled, unknown, compact
 ):
     evidence = Evidence(known, known, others, scrambled, unknown)
-    threshold = evidence.threshold(Rejection("novelty"), 3, compact=compact)
+    threshold = (CompactRule if compact else ThresholdRule)(evidence, 3).threshold(
+        Rejection("novelty")
+    )
     assert known.min() - 1e-9 <= threshold <= known.max()
 
 
@@ -214,11 +217,18 @@ def test_a_background_class_that_outnumbers_the_targets_hardly_moves_the_thresho
         assert kept(beside, real.test.crops) == pytest.approx(kept(alone, real.test.crops), abs=0.1)
 
 
-def test_a_compact_model_with_a_large_background_class_still_refuses_other_vehicles(real):
-    chips, labels = drawn(real, np.random.default_rng(0), 10)
+@pytest.mark.parametrize("count", [10, 30])
+def test_a_compact_model_with_a_large_background_class_still_refuses_other_vehicles(real, count):
+    chips, labels = drawn(real, np.random.default_rng(0), count)
+    alone = Recognizer().fit(chips, labels)
     model = Recognizer().fit([*chips, *real.clutter[:100]], [*labels, *["ground"] * 100])
     known = np.isin(real.test.labels, labels)
-    assert kept(model, real.test.crops[known]) > 0.65 > 0.5 > kept(model, real.test.crops[~known])
+    assert kept(model, real.test.crops[known]) > max(
+        kept(alone, real.test.crops[known]) - 0.1, 0.65
+    )
+    assert kept(model, real.test.crops[~known]) < 0.5
+    clutter = model.recognize(real.clutter[100:])
+    assert set(clutter.label[clutter.accepted]) <= {"ground"}
 
 
 def test_calibrating_on_junk_does_not_switch_rejection_off():

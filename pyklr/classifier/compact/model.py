@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from pyklr.backends.portable import Parts
 from pyklr.backends.products import F32, F64, KernelVectors, Operand
-from pyklr.classifier.angles import Angles
+from pyklr.classifier.angles import MULTIPLES, Angles
 from pyklr.classifier.compact.sphere import Layout, Sphere
 from pyklr.classifier.model import Judgement, Model, dictionary_of
 from pyklr.classifier.solvers.choice import solver_for
@@ -71,20 +72,36 @@ class CompactModel(Model):
         return solver_for(self.dictionary, self.requested_backend, 1)
 
     @cached_property
+    def explaining_maps(self) -> list[np.ndarray]:
+        kernel, lam, atoms = self.dictionary.kernel, self.dictionary.lam, self.dictionary.samples
+        with blas_threads(1):
+            return [explaining_map(kernel, lam, atoms[group]) for group in self.dictionary.groups]
+
+    @cached_property
     def _packed(self) -> tuple[KernelVectors, Operand, list[Operand]]:
         dictionary, kernels = self.dictionary, self.kernels
         atoms, dtype = dictionary.samples, F64 if self.backend == "numpy" else F32
-        with blas_threads(1):
-            maps = [
-                explaining_map(dictionary.kernel, dictionary.lam, atoms[g])
-                for g in dictionary.groups
-            ]
         assert dictionary.weights is not None
         return (
             kernels.vectors(dictionary.kernel, atoms, np.zeros(atoms.shape[1]), dtype),
             kernels.operand(dictionary.weights, dtype),
-            [kernels.operand(each, dtype) for each in maps],
+            [kernels.operand(each, dtype) for each in self.explaining_maps],
         )
+
+    def parts(self, angles: Angles | None) -> Parts:
+        """What the C++ core needs to judge features. It works in float32."""
+        dictionary = self.dictionary
+        assert dictionary.weights is not None
+        waves = angles.weights if angles else np.zeros((len(dictionary), Angles.WIDTH))
+        weights = np.hstack([dictionary.weights, waves])
+        parts = {**self.projection.parts(), **asdict(self.blend), "gamma": dictionary.kernel.gamma}
+        parts |= {"n_classes": len(dictionary.counts), "least_explained": LEAST_EXPLAINED}
+        parts["azimuth_multiples"] = np.array(MULTIPLES)
+        for i, group in enumerate(dictionary.groups):
+            parts[f"class.{i}.atoms"] = dictionary.samples[group].astype(F32)
+            parts[f"class.{i}.weights"] = weights[group].astype(F32)
+            parts[f"class.{i}.explaining_map"] = self.explaining_maps[i].astype(F32)
+        return parts
 
     def prepare(self, n_jobs: int | None) -> Self:
         return self

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyklr.backends.portable import Parts
 from pyklr.classifier.projection import Projection
 
 LEAST_LENGTH = 1e-6  # It keeps a sample at the very centre from being divided by zero.
@@ -46,6 +47,10 @@ class Sphere(Projection):
     @property
     def width(self) -> int:
         return self.n_components + 2
+
+    def parts(self) -> Parts:
+        arrays = {"centre": self.centre, "axes": self.axes}
+        return {**arrays, **self.layout._asdict(), "least_length": LEAST_LENGTH}
 
     def _finished(self, centred: np.ndarray, products: np.ndarray) -> np.ndarray:
         _, gain, offset, height = self.layout

@@ -76,20 +76,22 @@ def make_views(
     class_sizes: np.ndarray,
     seeds: np.ndarray,
     n_jobs: int | None,
+    backend: str = "auto",
 ) -> Views:
     """The views of some crops. Each crop's depend only on it, its class's size and its seed."""
 
     def of_block(chips: slice) -> Views:
-        views = _views(
-            recipe, as_float32(crops[chips], chips.start), class_sizes[chips], seeds[chips]
-        )
+        pixels = as_float32(crops[chips], chips.start)
+        views = _views(recipe, pixels, class_sizes[chips], seeds[chips], backend)
         return views._replace(chip=views.chip + chips.start)
 
     blocks = thread_map(of_block, split(len(crops), _CHIPS_AT_ONCE), n_jobs)
     return Views(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def _views(recipe: Recipe, crops: np.ndarray, class_sizes: np.ndarray, seeds: np.ndarray) -> Views:
+def _views(
+    recipe: Recipe, crops: np.ndarray, class_sizes: np.ndarray, seeds: np.ndarray, backend: str
+) -> Views:
     counts = view_counts(class_sizes)
     plans = [*map(_plan, counts.tolist(), seeds.tolist())]
     kinds, draws = map(np.concatenate, zip(*plans, strict=True))
@@ -103,7 +105,7 @@ def _views(recipe: Recipe, crops: np.ndarray, class_sizes: np.ndarray, seeds: np
     is_mirrored = draws[:, 2] < by_class_size(sizes, *_MIRRORED_SHARE) * is_changed
 
     features = np.empty((len(chip), recipe.n_features), np.float32)
-    features[kinds == 0] = recipe.extract(crops, 1)
+    features[kinds == 0] = recipe.extract(crops, 1, backend)
     for number, kind in enumerate(_KINDS[1:], 1):
         of_kind = np.flatnonzero(kinds == number)
         for part in split(len(of_kind), recipe.block):
@@ -112,7 +114,7 @@ def _views(recipe: Recipe, crops: np.ndarray, class_sizes: np.ndarray, seeds: np
             if turn[rows].any():
                 pixels = changes.posed(pixels, chips, np.radians(turn[rows]), stretch[rows])
             pixels[is_mirrored[rows]] = pixels[is_mirrored[rows], :, ::-1]
-            features[rows] = recipe.extract(pixels, 1)
+            features[rows] = recipe.extract(pixels, 1, backend)
     is_steep = np.array([kind.change is changes.steeper for kind in _KINDS])[kinds]
     return Views(features, chip, is_steep, is_mirrored, turn, anatomy.axis[chip])
 

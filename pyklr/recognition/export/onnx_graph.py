@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyklr.classifier.compact.model import LEAST_EXPLAINED, CompactModel, explaining_map
+from pyklr.classifier.compact.model import LEAST_EXPLAINED, CompactModel
 from pyklr.classifier.compact.sphere import LEAST_LENGTH
 from pyklr.classifier.model import Model
 from pyklr.dictionary import Dictionary
@@ -123,11 +123,9 @@ def _judged_compactly(g: _Graph, model: CompactModel, features: str) -> tuple[st
     switch = g.Mul(g.within(g.Add(switch, offset), 0.0, 1.0), height)
     scaled, squared_scale, _ = _kernel_vectors(g, dictionary, g.Concat(shape, switch, axis=1))
     k, shares = g.Mul(scaled, g.Sqrt(squared_scale)), []
-    for group in dictionary.groups:
+    for group, matrix in zip(dictionary.groups, model.explaining_maps, strict=True):
         own = g.Gather(k, np.arange(group.start, group.stop, dtype=np.int64), axis=1)
-        image = g.MatMul(
-            own, explaining_map(dictionary.kernel, dictionary.lam, dictionary.samples[group])
-        )
+        image = g.MatMul(own, matrix)
         shares.append(g.dot(image, image))
     ridge = g.MatMul(k, dictionary.weights)
     logs = g.Log(g.within(g.Concat(*shares, axis=1), LEAST_EXPLAINED, 1.0))

@@ -1,0 +1,64 @@
+// A chip as its owner holds it, and what the core says of it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <functional>
+#include <string_view>
+
+#include "include/pyklr/pixel_type.hpp"
+
+namespace pyklr {
+
+// Strides count bytes. They may be negative, and the pixels need no alignment.
+struct Image {
+    const std::byte* data;
+    std::ptrdiff_t rows, columns, row_stride, column_stride;
+    PixelType type;
+    bool swapped = false;  // whether its bytes are in the other order than this processor's
+
+    const std::byte* at(std::ptrdiff_t row, std::ptrdiff_t column) const {
+        return data + row * row_stride + column * column_stride;
+    }
+
+    // A quarter turn anticlockwise.
+    Image turned() const {
+        return {at(0, columns - 1), columns, rows, -column_stride, row_stride, type, swapped};
+    }
+
+    Image centre(std::ptrdiff_t side) const {
+        const std::byte* corner = at((rows - side) / 2, (columns - side) / 2);
+        return {corner, side, side, row_stride, column_stride, type, swapped};
+    }
+};
+
+// What real pixels mean. Those that are `checked` are magnitudes which Python has accepted already.
+enum class Meaning { magnitude, power, decibel, checked };
+constexpr std::array<std::string_view, 4> meanings{"magnitude", "power", "decibel", "checked"};
+
+struct Convention {
+    Meaning meaning;
+    int turns;  // anticlockwise quarters, which bring the shadow upward
+};
+
+struct Chips {
+    std::ptrdiff_t count;
+    std::function<Image(std::ptrdiff_t)> image;
+    Convention convention;
+};
+
+// Why a chip cannot be used.
+enum class Fault { none, too_small, infinite, mostly_missing, like_decibels, like_grey_levels };
+
+struct Verdict {
+    Fault fault;
+    std::ptrdiff_t label;
+    bool accepted;
+    double novelty;
+    double azimuth;
+    const double* probabilities;  // one a class, valid until the next verdict
+};
+
+using UseVerdict = std::function<void(std::ptrdiff_t chip, const Verdict&)>;
+
+}  // namespace pyklr

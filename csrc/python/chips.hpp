@@ -1,0 +1,123 @@
+// Features and decisions from chips as they lie in NumPy's arrays, for Python.
+#pragma once
+
+#include "../one_pass.hpp"
+#include "calls.hpp"
+
+namespace pyklr {
+namespace {
+
+Parts parts_of(const py::dict& given) {
+    Parts parts;
+    for (const auto& [key, value] : given) {
+        const auto name = key.cast<std::string>();
+        if (py::isinstance<py::str>(value)) {
+            parts.texts[name] = value.cast<std::string>();
+            continue;
+        }
+        const auto array =
+            value.cast<py::array_t<double, py::array::c_style | py::array::forcecast>>();
+        require(array.ndim() <= 2, "a part must be a number, a vector or a matrix");
+        const Index columns = array.ndim() ? array.shape(array.ndim() - 1) : 1;
+        parts.matrices[name] = {array.ndim() == 2 ? array.shape(0) : 1,
+                                columns,
+                                {array.data(), array.data() + array.size()}};
+    }
+    return parts;
+}
+
+// The last two axes of an array. None if the core does not read its type.
+std::optional<Image> image_of(const py::array& array) {
+    // NumPy's codes, in the order of PixelType.
+    constexpr std::string_view codes = "BHhfdFD";
+    const py::dtype dtype = array.dtype();
+    const std::size_t type = codes.find(dtype.char_());
+    if (type == codes.npos) return {};
+    const Index down = array.ndim() - 2, across = down + 1;
+    const bool swapped = dtype.byteorder() == (PY_LITTLE_ENDIAN ? '>' : '<');
+    return Image{static_cast<const std::byte*>(array.data()),
+                 array.shape(down),
+                 array.shape(across),
+                 array.strides(down),
+                 array.strides(across),
+                 PixelType(type),
+                 swapped};
+}
+
+// From a 3-D array or a tuple of 2-D arrays, which must outlive them. None for anything else.
+std::optional<Chips> chips_of(const py::object& given, const std::string& pixels, int turns) {
+    const std::size_t place =
+        std::find(meanings.begin(), meanings.end(), pixels) - meanings.begin();
+    require(place < meanings.size(), "no such kind of pixels");
+    const Meaning meaning = Meaning(place);
+    if (py::isinstance<py::array>(given)) {
+        const py::array stack = given;
+        const auto first = stack.ndim() == 3 ? image_of(stack) : std::nullopt;
+        if (!first) return {};
+        const auto image = [first = *first, step = stack.strides(0)](Index i) {
+            Image moved = first;
+            moved.data += i * step;
+            return moved;
+        };
+        return Chips{stack.shape(0), image, {meaning, turns}};
+    }
+    std::vector<Image> images;
+    for (const py::handle chip : given.cast<py::tuple>()) {
+        if (!py::isinstance<py::array>(chip)) return {};
+        const auto array = py::reinterpret_borrow<py::array>(chip);
+        const auto image = array.ndim() == 2 ? image_of(array) : std::nullopt;
+        if (!image) return {};
+        images.push_back(*image);
+    }
+    const Index count = Index(images.size());
+    return Chips{count, [all = std::move(images)](Index i) { return all[i]; }, {meaning, turns}};
+}
+
+py::object extract(const Features& self, const py::object& given, const std::string& pixels,
+                   int turns, int threads) {
+    const auto chips = chips_of(given, pixels, turns);
+    if (!chips) return py::none();
+    Array<float> features({chips->count, self.size()});
+    Array<bool> faulty(chips->count);
+    on_team(threads, [&, to = features.mutable_data(), bad = faulty.mutable_data()](
+                         const Team& team) { self.extract(*chips, to, bad, team); });
+    return py::make_tuple(features, faulty);
+}
+
+py::object recognize(const OnePass& self, const py::object& given, const std::string& pixels,
+                     int turns, int threads) {
+    const auto chips = chips_of(given, pixels, turns);
+    if (!chips) return py::none();
+    const Index count = chips->count, width = self.n_classes;
+    Array<Index> labels(count);
+    Array<bool> accepted(count), faulty(count);
+    Array<double> novelty(count), azimuths(count), probabilities({count, width});
+    const auto keep = [=, label = labels.mutable_data(), accept = accepted.mutable_data(),
+                       bad = faulty.mutable_data(), novel = novelty.mutable_data(),
+                       azimuth = azimuths.mutable_data(),
+                       odds = probabilities.mutable_data()](Index i, const Verdict& verdict) {
+        label[i] = verdict.label, accept[i] = verdict.accepted, novel[i] = verdict.novelty;
+        bad[i] = verdict.fault != Fault::none, azimuth[i] = verdict.azimuth;
+        std::copy_n(verdict.probabilities, width, odds + i * width);
+    };
+    on_team(threads, [&](const Team& team) { self.recognize(*chips, team, keep); });
+    return py::make_tuple(py::make_tuple(labels, accepted, novelty, probabilities, azimuths),
+                          faulty);
+}
+
+template <typename Pass, typename Run>
+void bind_pass(py::module_& module, const char* name, Run run) {
+    py::class_<Pass>(module, name, py::module_local())
+        .def(py::init([](const py::dict& given) {
+            return released([parts = parts_of(given)] { return std::make_unique<Pass>(parts); });
+        }))
+        .def("run", run);
+}
+
+void bind_chips(py::module_& module) {
+    bind_pass<Features>(module, "Features", extract);
+    bind_pass<OnePass>(module, "OnePass", recognize);
+}
+
+}  // namespace
+}  // namespace pyklr
