@@ -7,6 +7,7 @@ BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q \
 	--benchmark-autosave --benchmark-quiet
 EIGEN = $$(echo $(CURDIR)/.venv/lib/*/site-packages/cmeel.prefix/include/eigen3)
 BUILD_LIBRARY = PATH="$(CURDIR)/$(BIN):$$PATH" CMAKE_PREFIX_PATH="$(EIGEN)/../.." bash .ci/build-library
+LAST_RELEASE := bd4c99c
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: demo test test-oldest test-library lint check-install sanitize sanitize-library fuzz
@@ -55,8 +56,8 @@ sanitize-threads: .venv/installed-dev
 bench: .venv/installed-bench
 	$(BENCH) -m "not slow" $(ARGS)
 
-bench-full: .venv/installed-bench
-	$(BENCH) $(ARGS)
+bench-full: .venv/installed-bench .venv/release-$(LAST_RELEASE)
+	PATH="$(CURDIR)/$(BIN):$$PATH" PYKLR_LAST_RELEASE=.venv/release-$(LAST_RELEASE) $(BENCH) $(ARGS)
 
 bench-compare: .venv/installed-bench
 	@test -f "$(OLD)" || { echo "Name a saved run: make bench-compare OLD=.benchmarks/…json"; exit 2; }
@@ -69,6 +70,9 @@ $(BIN)/python:
 .venv/installed: $(SOURCES) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
 	touch $@
+
+.venv/release-%: | $(BIN)/python
+	$(BIN)/pip install --quiet --no-deps --target $@ "git+file://$(CURDIR)@$*"
 
 # It shares the checkout's compiled core.
 .venv/installed-oldest: pyproject.toml .venv/installed-dev

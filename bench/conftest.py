@@ -1,10 +1,12 @@
 """Each benchmark times one contender on one case. `ratios.py` turns a run into tables."""
 
+import os
 import time
 
 import pytest
 
 from bench import ratios, workloads
+from pyklr import Recognizer
 
 _entries = []
 
@@ -35,6 +37,19 @@ def timed(benchmark):
 @pytest.fixture(scope="session")
 def ten_class():
     return workloads.ten_class()
+
+
+@pytest.fixture(scope="session")
+def default_model():
+    return Recognizer().fit(*workloads.chips()[:2], spacing=0.2)
+
+
+@pytest.fixture(scope="session")
+def last_release():
+    """The folder in which it is installed. `make bench-full` builds it."""
+    if not os.environ.get("PYKLR_LAST_RELEASE"):
+        pytest.skip("needs the last release: run make bench-full")
+    return os.path.abspath(os.environ["PYKLR_LAST_RELEASE"])
 
 
 def pytest_report_header():

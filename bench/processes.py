@@ -11,10 +11,13 @@ _MEASURE = (
 )
 
 
-def run_python(*arguments, status=0):
-    """Run Python to its end. Returns its peak resident memory in MB."""
+def run_python(*arguments, status=0, folder=None):
+    """Run Python to its end. Returns its peak resident memory in MB.
+
+    Packages in `folder` come before the installed ones.
+    """
     command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=folder)
     ended, peak = map(int, done.stdout.split())
     assert ended == status, done.stderr
     return peak * (1 if sys.platform == "darwin" else 1024) / 1e6

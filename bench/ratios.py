@@ -16,9 +16,11 @@ BASELINES = (
     "GridSearchCV",
     "Nystroem",
     "fresh fit",
-    "exact fit",
     "one worker",
     "Eigen",
+    "last release",
+    "Pillow",
+    "AVX-512",
 )
 PEERS = ("SVC", "intelex SVC", "KernelRidge", "NumPy float32")
 # Ratios on a quiet machine repeat to about a tenth.
@@ -72,7 +74,16 @@ def tables(entries):
                     f"{run['peak_mb']:,.0f}" if "peak_mb" in run else "",
                 ).rstrip()
             )
+            lines += _stage_lines(run.get("stages", {}))
     return "\n".join(lines)
+
+
+def _stage_lines(stages):
+    total = {"in all": [sum(column) for column in zip(*stages.values(), strict=True)]}
+    return [
+        f"    {name:<14}{spent * 1e6:6.2f} µs a chip, at least {limit * 1e6:5.2f}"
+        for name, (spent, limit) in (stages and stages | total).items()
+    ]
 
 
 def regressions(old, new):

@@ -40,3 +40,21 @@ extern "C" double seconds_in(const char* stage) {
     for (const auto& [name, spent] : seconds) total += std::string(name) == stage ? spent : 0;
     return total;
 }
+
+// The most that this core can do: sums that never leave their registers.
+extern "C" double multiply_adds_a_second() {
+    using namespace Eigen::internal;
+    constexpr int n_sums = 12, rounds = 10'000'000;
+    volatile float unknown = 0.5f;
+    Floats sums[n_sums];
+    for (Floats& sum : sums) sum = pset1<Floats>(float(unknown));
+    const Floats factor = pset1<Floats>(float(unknown));
+    const auto start = Clock::now();
+    for (int round = 0; round < rounds; ++round) {
+#pragma GCC unroll 12
+        for (Floats& sum : sums) sum = pmadd(sum, factor, factor);
+    }
+    for (const Floats& sum : sums) unknown = predux(sum);
+    return double(rounds) * n_sums * n_lanes /
+           std::chrono::duration<double>(Clock::now() - start).count();
+}

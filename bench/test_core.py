@@ -1,19 +1,15 @@
 """The core's hand-written product against Eigen's, in the shapes that pyklr multiplies."""
 
 import ctypes
-import os
-import subprocess
-from importlib.metadata import distribution
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bench.compiled import compiled
 from pyklr.backends import native
 
 pytestmark = pytest.mark.slow
 CONTENDERS = ["Eigen", "native"]
-FLAGS = {"baseline": "", "avx2": "-mavx2 -mfma", "avx512": "-mavx2 -mfma -mavx512f -mavx512dq"}
 SHAPES = {
     "kernel vectors": (48, 101, 2747),
     "screen": (160, 2747, 64),
@@ -25,14 +21,7 @@ SHAPES = {
 
 @pytest.fixture(scope="module", params=native.available())
 def build(request, tmp_path_factory):
-    here, library = Path(__file__).parent, tmp_path_factory.mktemp("core") / "products.so"
-    eigen = distribution("cmeel-eigen").locate_file("cmeel.prefix/include/eigen3")
-    flags = (
-        f"-std=c++17 -O3 -DNDEBUG -w -shared -fPIC -fno-gnu-unique {FLAGS[request.param]}".split()
-    )
-    paths = ["-I", here.parent / "csrc", "-I", eigen, here / "products.cpp", "-o", library]
-    subprocess.run([os.environ.get("CXX", "g++"), *flags, *paths], check=True)
-    return request.param, ctypes.CDLL(library)
+    return request.param, compiled("products", tmp_path_factory.mktemp("core"), request.param)
 
 
 def arguments(contender, *arrays_then_sizes):

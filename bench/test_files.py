@@ -1,10 +1,13 @@
 """The command line, from files in the page cache to results, start-up included."""
 
 import csv
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from bench import workloads
 from bench.processes import run_python
@@ -13,11 +16,10 @@ from pyklr.scoring import Scores, score_paths
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory, ten_class):
+def models(tmp_path_factory, ten_class, default_model):
     folder = tmp_path_factory.mktemp("models")
-    for features in ("paper", "robust"):
-        model = Recognizer(features).fit(*workloads.chips()[:2], spacing=0.2)
-        model.save(folder / f"{features}.klr")
+    default_model.save(folder / "robust.klr")
+    Recognizer("paper").fit(*workloads.chips()[:2], spacing=0.2).save(folder / "paper.klr")
     np.savez(folder / "training.npz", X=ten_class.X, y=ten_class.y)
     return folder
 
@@ -43,6 +45,75 @@ def test_score(timed, models, files, tmp_path, contender):
     rounds = 1 if contender == "plain script" and count > 10 else 3
     timed(f"pyklr score, {count:,} files", contender, lambda: run_python(*command), rounds=rounds)
     assert len(rows_of(tmp_path / "out.csv")) == count
+
+
+@pytest.fixture(scope="module")
+def many_files(tmp_path_factory):
+    return workloads.raw_files(tmp_path_factory.mktemp("files"), 200_000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("contender", ["last release", "native"])
+@pytest.mark.parametrize("features", ["robust", "paper"])
+def test_against_the_last_release(
+    timed, models, many_files, last_release, tmp_path, features, contender
+):
+    """Each release scores with the model that it fits itself by default."""
+    model, folder, out = models / f"{features}.klr", None, tmp_path / "out.csv"
+    if contender == "last release":
+        model, folder = tmp_path / "old.klr", last_release
+        np.savez(data := tmp_path / "chips.npz", *workloads.chips()[:2])
+        code = "import sys, numpy, pyklr; kind, data, path = sys.argv[1:];"
+        code += "pyklr.Recognizer(kind).fit(*numpy.load(data).values()).save(path)"
+        run_python("-c", code, features, data, model, folder=folder)
+    call = partial(run_python, "-m", "pyklr", "score", model, many_files, "-o", out, folder=folder)
+    case = f"pyklr score, 200,000 files, {features}"
+    timed.note(peak_mb=timed(case, contender, call, lambda: out.unlink(missing_ok=True), rounds=5))
+    assert len(rows_of(out)) == 200_000
+
+
+def decode_on_two_threads(paths):
+    def decode(some):
+        for path in some:
+            Image.open(path).load()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(decode, [paths[::2], paths[1::2]]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["jpg", "png"])
+@pytest.mark.parametrize("contender", ["Pillow", "native", "native, zipped"])
+def test_pictures(timed, models, tmp_path, ending, contender):
+    """Pillow only decodes, in a process that is already running and has the list of files."""
+    data, case = workloads.pictures(tmp_path, 30_000, ending), f"30,000 {ending} files"
+    if contender == "Pillow":
+        timed(
+            case, contender, partial(decode_on_two_threads, [*map(str, data.glob("*/*"))]), rounds=3
+        )
+    else:
+        data = workloads.zipped(data) if "zipped" in contender else data
+        time_score(timed, case, contender, models, data, 30_000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["raw files", "raw files, zipped", "float32 stack", "uint8 stack"])
+def test_containers(timed, models, tmp_path, kind):
+    if "stack" in kind:
+        chips = workloads.chips()[2]
+        chips = (chips * (255 / chips.max())).astype(kind.split()[0])
+        np.save(data := tmp_path / "chips.npy", np.resize(chips, (10_000, *chips.shape[1:])))
+    else:
+        data = workloads.raw_files(tmp_path, 10_000)
+        data = workloads.zipped(data) if "zipped" in kind else data
+    time_score(timed, "pyklr score, 10,000 chips", kind, models, data, 10_000)
+
+
+def time_score(timed, case, contender, models, data, count):
+    out = data.with_name("out.csv")
+    command = ["-m", "pyklr", "score", models / "robust.klr", data, "-o", out]
+    timed(case, contender, lambda: run_python(*command), rounds=3)
+    assert len(rows_of(out)) == count
 
 
 @pytest.mark.slow

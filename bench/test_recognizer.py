@@ -1,12 +1,24 @@
 """The default recognizer on chips in memory, against a CNN's forward pass."""
 
+import ctypes
+import os
+import pickle
+import subprocess
+import sys
+from copy import copy
+from functools import partial
+from timeit import repeat
+
 import numpy as np
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from bench import workloads
-from pyklr import Recognizer
+from bench.compiled import EIGEN, ROOT, compiled
+from bench.processes import run_python
+from pyklr.backends import native
+from pyklr.recognition.export import export_klrx
 
 # AConvNet (Chen, Wang, Xu and Jin, 2016): channels, kernel size, and whether it is max-pooled.
 LAYERS = [(16, 5, True), (32, 5, True), (64, 6, True), (128, 5, False), (10, 3, False)]
@@ -39,27 +51,117 @@ def aconvnet():
     return onnxruntime.InferenceSession(model.SerializeToString())
 
 
+def forward_pass(chips):
+    """At the batch size that is fastest here. Small ones keep the activations in cache."""
+    session, crops = aconvnet(), np.ascontiguousarray(chips[:, None, 20:108, 20:108])
+
+    def in_batches(size, most=None):
+        batches = [{"chips": crops[i : i + size]} for i in range(0, len(crops[:most]), size)]
+        return lambda: [session.run(None, batch) for batch in batches]
+
+    sizes = [2**power for power in range(10)]
+    return in_batches(
+        min(sizes, key=lambda size: min(repeat(in_batches(size, 512), number=1, repeat=3)))
+    )
+
+
+@pytest.fixture(scope="module")
+def library(default_model, tmp_path_factory):
+    """A function from chips to the last one's label, through the installed C++ library."""
+    folder = tmp_path_factory.mktemp("library")
+    environment = os.environ | {"CMAKE_PREFIX_PATH": str(EIGEN.parents[1])}
+    subprocess.run(["bash", ".ci/build-library", folder], cwd=ROOT, env=environment, check=True)
+    (built,) = folder.glob("installed/lib*/libpyklr.so")
+    linking = [f"-I{folder}/installed/include", built, f"-Wl,-rpath,{built.parent}"]
+    shim = compiled("library", folder, "baseline", *linking)
+    export_klrx(default_model, folder / "model.klrx")
+    shim.load.restype = ctypes.c_void_p
+    model = ctypes.c_void_p(shim.load(bytes(folder / "model.klrx")))
+    return lambda chips: partial(
+        shim.last_label, model, ctypes.c_void_p(chips.ctypes.data), *chips.shape[:2]
+    )
+
+
+@pytest.mark.parametrize(
+    "contender", ["AConvNet", "native", pytest.param("C++", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("count", [1, None])
-@pytest.mark.parametrize("contender", ["AConvNet", "native"])
-def test_recognize(timed, contender, count):
-    train, labels, tests, truth = workloads.chips()
+def test_recognize(timed, default_model, contender, count, request):
+    tests, truth = workloads.chips()[2:]
     tests, case = tests[:count], "recognize" + ", one chip" * (count == 1)
-    if contender == "native":
-        model = Recognizer().fit(train, labels)
-        out = timed(case, contender, lambda: model.recognize(tests))
+    if contender == "AConvNet":
+        timed(case, contender, forward_pass(tests), seconds=8)
+    elif contender == "C++":
+        label = timed(case, contender, request.getfixturevalue("library")(tests))
+        assert default_model.classes_[label] == default_model.predict(tests)[-1]
+    else:
+        out = timed(case, contender, lambda: default_model.recognize(tests))
         if count is None:
             timed.note(accuracy=np.mean(out.label == truth))
-        return
-    session, crops = aconvnet(), np.ascontiguousarray(tests[:, None, 20:108, 20:108])
-    # It runs fastest on small batches, whose activations stay in cache.
-    batches = [{"chips": crops[i : i + 16]} for i in range(0, len(crops), 16)]
-    timed(case, contender, lambda: [session.run(None, batch) for batch in batches])
+
+
+@pytest.mark.parametrize("simd", native.available())
+def test_instruction_sets(timed, default_model, monkeypatch, simd):
+    monkeypatch.setenv("PYKLR_SIMD", simd)
+    model, tests = pickle.loads(pickle.dumps(default_model)), workloads.chips()[2]
+    name = {"avx512": "AVX-512", "avx2": "AVX2"}.get(simd, simd)
+    timed("recognize, by instruction set", name, lambda: model.recognize(tests))
+
+
+KINDS = {
+    "float32": lambda chips: chips,
+    "uint8": lambda chips: np.uint8(chips * (255 / chips.max())),
+    "uint16": lambda chips: np.uint16(chips * (255 / chips.max())),
+    "big-endian float32": lambda chips: chips.astype(">f4"),
+    "float64": np.float64,
+    "complex64": np.complex64,
+    "a list": list,
+    "columns contiguous": lambda chips: chips.mT.copy().mT,
+    "power": np.square,
+    "decibel": lambda chips: 20 * np.log10(chips / chips.max() + np.float32(1e-3)),
+    "some NaN": lambda chips: np.where(np.eye(chips.shape[1]), np.float32("nan"), chips),
+}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("contender", ["exact fit", "native"])
-def test_fit(timed, contender):
-    train, labels, tests, truth = workloads.chips()
-    model = Recognizer(exact=contender == "exact fit")
-    timed("fit a recognizer", contender, lambda: model.fit(train, labels), rounds=3)
-    timed.note(accuracy=model.score(tests, truth))
+@pytest.mark.parametrize("kind", KINDS)
+def test_kinds_of_pixels(timed, default_model, kind):
+    tests, model = KINDS[kind](workloads.chips()[2]), copy(default_model)
+    model.set_params(pixels=kind if kind in ("power", "decibel") else "magnitude")
+    timed("recognize, by kind of pixels", kind, lambda: model.recognize(tests), seconds=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [10_000, 1_000_000])
+def test_memory(timed, default_model, tmp_path, count):
+    default_model.save(tmp_path / "model.klr")
+    np.save(tmp_path / "chip.npy", workloads.chips()[2][0])
+    code = (
+        "import numpy, pyklr; model = pyklr.Recognizer.load('model.klr');"
+        f"model.recognize(numpy.broadcast_to(numpy.load('chip.npy'), ({count}, 128, 128)))"
+    )
+    call = partial(run_python, "-c", code, folder=tmp_path)
+    timed.note(peak_mb=timed(f"recognize, {count:,} chips", "native", call, rounds=1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("contender", ["last release", "native"])
+def test_fit(timed, contender, request, tmp_path):
+    """Each side fits in a process of its own, which has already fitted once."""
+    folder = request.getfixturevalue("last_release") if contender == "last release" else None
+    np.savez(tmp_path / "chips.npz", *workloads.chips()[:2])
+    code = (
+        "import sys, numpy, pyklr; data = [*numpy.load(sys.argv[1]).values()]\n"
+        "for _ in sys.stdin: pyklr.Recognizer().fit(*data); print(flush=True)"
+    )
+    command = [sys.executable, "-c", code, tmp_path / "chips.npz"]
+    with subprocess.Popen(
+        command, 0, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as fitter:
+
+        def fit():
+            fitter.stdin.write(b"\n")
+            assert fitter.stdout.readline()
+
+        fit()
+        timed("fit the default recognizer", contender, fit, rounds=5)

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import zipfile
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,15 +84,43 @@ def raw_files(folder, count, damaged_every=0):
             write_phoenix(folder / f"sources/{i}", chip)
     sources = sorted((folder / "sources").iterdir())
     (folder / "damaged").write_bytes(sources[0].read_bytes()[:30_000])
-    for i in range(count):
+
+    def source(i):
+        is_damaged = damaged_every and i % damaged_every == 7
+        return folder / "damaged" if is_damaged else sources[i % len(sources)]
+
+    return _linked(folder / "chips", map(source, range(count)), "000")
+
+
+def pictures(folder, count, ending):
+    """`count` pictures, as hard links to about a thousand of MSTAR's JPEG files, or to copies."""
+    if DATA:
+        sources = sorted(DATA.glob("mstar/jpeg/**/*.jpeg"))[::8]
+    else:
+        sources = [folder / f"simulated{i}.jpeg" for i in range(350)]
+        for path, chip in zip(sources, chips()[2], strict=False):
+            Image.fromarray(np.uint8(chip * (255 / chip.max()))).save(path)
+    copies = [folder / f"{i}.{ending}" for i in range(len(sources))]
+    for source, copy in zip(sources, copies, strict=True):
+        shutil.copyfile(source, copy) if ending == "jpg" else Image.open(source).save(copy)
+    return _linked(folder / "chips", islice(cycle(copies), count), ending)
+
+
+def zipped(folder):
+    with zipfile.ZipFile(
+        path := folder.with_suffix(".zip"), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as archive:
+        for file in sorted(folder.glob("*/*")):
+            archive.write(file, file.relative_to(folder))
+    return path
+
+
+def _linked(folder, sources, ending):
+    for i, source in enumerate(sources):
         if i % 1000 == 0:
-            (subfolder := folder / f"chips/{i // 1000:03}").mkdir(parents=True)
-        damaged = damaged_every and i % damaged_every == 7
-        os.link(
-            folder / "damaged" if damaged else sources[i % len(sources)],
-            subfolder / f"HB{i:06}.000",
-        )
-    return folder / "chips"
+            (subfolder := folder / f"{i // 1000:03}").mkdir(parents=True)
+        os.link(source, subfolder / f"HB{i:06}.{ending}")
+    return folder
 
 
 def moved_chips(folder, count):

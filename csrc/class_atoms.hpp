@@ -27,7 +27,8 @@ public:
         const Index count = samples.rows, n = atoms.columns;
         const Plane k = for_k.plane(count, n), images = for_images.plane(count, n);
         for (Index i = 0; i < count; ++i) samples[i][samples.columns] = 1;
-        multiply(Rows<float>{samples.data, samples.stride, count}, atoms, k.data, k.stride);
+        multiply(Rows<float>{samples.data, samples.stride, count}, atoms, k.data, k.stride,
+                 Into::replace, long_run);
         PYKLR_STAGE_DONE("kernel");
         for (Index i = 0; i < count; ++i) {
             exponentiate(k[i], n, float(gamma) * dot(samples[i], samples[i], samples.columns));
@@ -35,11 +36,12 @@ public:
         PYKLR_STAGE_DONE("exponentials");
         const Rows<float> rows{k.data, k.stride, count};
         for (const Packed<float>& strip : triangle) {
-            multiply(rows, strip, images.data + strip.depth - strip.columns, images.stride);
+            multiply(rows, strip, images.data + strip.depth - strip.columns, images.stride,
+                     Into::replace, long_run);
         }
         for (Index i = 0; i < count; ++i) explained[i] = dot(images[i], images[i], n);
         PYKLR_STAGE_DONE("residuals");
-        multiply(rows, weights, outputs.data, outputs.stride);
+        multiply(rows, weights, outputs.data, outputs.stride, Into::replace, long_run);
         PYKLR_STAGE_DONE("ridge");
     }
 

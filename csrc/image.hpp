@@ -32,9 +32,11 @@ struct Image {
     }
 };
 
-// What real pixels mean. Those that are `checked` are magnitudes which Python has accepted already.
-enum class Meaning { magnitude, power, decibel, checked };
-constexpr std::array<std::string_view, 4> meanings{"magnitude", "power", "decibel", "checked"};
+// What real pixels mean. The last two are magnitudes that are not checked here: Python has accepted
+// `checked` ones already, and will look again at `plain` ones if any is negative or not finite.
+enum class Meaning { magnitude, power, decibel, checked, plain };
+constexpr std::array<std::string_view, 5> meanings{"magnitude", "power", "decibel", "checked",
+                                                   "plain"};
 
 struct Convention {
     Meaning meaning;
@@ -48,7 +50,15 @@ struct Chips {
 };
 
 // Why a chip cannot be used.
-enum class Fault { none, too_small, infinite, mostly_missing, like_decibels, like_grey_levels };
+enum class Fault {
+    none,
+    too_small,
+    not_plain,
+    infinite,
+    mostly_missing,
+    like_decibels,
+    like_grey_levels
+};
 
 struct Verdict {
     Fault fault;

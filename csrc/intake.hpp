@@ -20,6 +20,7 @@ public:
             return quickly<decltype(reader)>(image.centre(out.rows), convention.meaning, out);
         };
         if (with_pixels(image, is_plain)) return Fault::none;
+        if (convention.meaning == Meaning::plain) return Fault::not_plain;
         const KeepDenormals kept;
         return carefully(image, convention.meaning, out);
     }

@@ -16,7 +16,9 @@ constexpr int tile_rows = 4;
 #endif
 
 // Short runs keep a panel in the first-level cache, and the rounding error of each sum small.
-constexpr Index run_length = 128;
+constexpr Index short_run = 128;
+// Where neither matters, each run that is spared saves a pass over the output.
+constexpr Index long_run = 1024;
 constexpr Index rows_per_pass = 192;
 constexpr Index prefetch_bytes = 3072;
 constexpr Index cached_bytes = 768 * 1024;
@@ -95,7 +97,7 @@ void multiply_run(const Left& rows, const Run<T>& run, T* out, Index first = 0) 
 // rows × matrix goes `into` out, which is row-major. A row's result never depends on the others.
 template <typename T>
 void multiply(const Rows<T>& rows, const Panels<T>& matrix, T* out, Index out_stride,
-              Into into = Into::replace) {
+              Into into = Into::replace, Index run_length = short_run) {
     // A matrix that stays in cache lets each row stream past once, from end to end.
     const bool cached = matrix.size() * Index(sizeof(T)) <= cached_bytes;
     const Index step = cached ? tile_rows : rows_per_pass;

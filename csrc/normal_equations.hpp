@@ -7,10 +7,11 @@
 
 namespace pyklr {
 
-// Adds KᵀK to the lower triangle of `system`, and KᵀY to `targets`.
+// Adds KᵀK to the lower triangle of `system`, and of any `twin`, and KᵀY to `targets`.
 template <typename Source>
 void add_normal_equations(const Vectors<double>& atoms, const Strided<Source>& X,
-                          const Index* labels, Dense system, Dense targets, const Team& team) {
+                          const Index* labels, Dense system, Dense targets, const Team& team,
+                          Dense* twin = nullptr) {
     constexpr Index most = 288;
     const Index m = atoms.size();
     const Strip memory(most, m);
@@ -33,7 +34,7 @@ void add_normal_equations(const Vectors<double>& atoms, const Strided<Source>& X
                 targets.col(labels[first + i]).segment(column, used) += panel.row(i).head(used);
             }
         });
-        rank_update(system, strip, Into::add, team);
+        rank_update(system, strip, Into::add, team, twin);
     }
 }
 

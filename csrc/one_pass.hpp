@@ -30,20 +30,35 @@ public:
 
     // Any of the team's threads may call `use`, once for each chip.
     void recognize(const Chips& chips, const Team& team, const UseVerdict& use) const {
-        each_block(chips.count, team,
-                   [&](Index first, Index count) { decide_block(chips, first, count, use); });
+        each_block(chips.count, team, [&](Index first, Index count) {
+            Fault faults[chips_a_block];
+            decide_block(features.of_block(chips, first, count, faults), faults, first, use);
+        });
+    }
+
+    Index n_features() const { return features.size(); }
+
+    // The rest of the pass, for features that were made earlier.
+    void decide(const Rows<float>& given, const Team& team, const UseVerdict& use) const {
+        each_block(given.count, team, [&](Index first, Index count) {
+            thread_local Room room;
+            const Fault faults[chips_a_block]{};
+            const Plane rows = room.plane(count, n_features());
+            for (Index i = 0; i < count; ++i) std::copy_n(given[first + i], rows.columns, rows[i]);
+            decide_block(rows, faults, first, use);
+        });
     }
 
 private:
     // A class's weights give its part of every ridge score, and then the waves of its azimuth.
     Index n_outputs() const { return n_classes + 2 * Index(multiples.size()); }
 
-    void decide_block(const Chips& chips, Index first, Index count, const UseVerdict& use) const {
+    void decide_block(const Plane& rows, const Fault* faults, Index first,
+                      const UseVerdict& use) const {
         thread_local Room for_outputs, for_ridge, for_explained, for_waves;
         thread_local Buffer<double> for_probabilities;
-        Fault faults[chips_a_block];
+        const Index count = rows.rows;
         bool blank[chips_a_block];
-        const Plane rows = features.of_block(chips, first, count, faults);
         for (Index i = 0; i < count; ++i) blank[i] = (span(rows[i], rows.columns) == 0).all();
         const Plane samples = sphere.project(rows);
         PYKLR_STAGE_DONE("projection");

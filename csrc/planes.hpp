@@ -123,8 +123,8 @@ inline void mix_rows(const Band& band, const Plane& image, const Plane& out) {
     });
 }
 
-// Mixes the columns. `weights` is the band transposed, and padded with zeros. The rows of `out` may
-// touch, since what spills from one into the next is overwritten afterwards.
+// Mixes the columns. `weights` is the band transposed, and its padding gives that of `out`. The
+// rows of `out` may touch, since what spills from one into the next is overwritten afterwards.
 inline void mix_columns(const Band& band, const Plane& weights, const Plane& image,
                         const Plane& out) {
     Image& next = Lookahead::left();

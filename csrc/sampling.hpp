@@ -98,14 +98,22 @@ public:
     }
 
     void across(float centre, const Plane& image, const Plane& out) const {
-        thread_local Room room;
+        thread_local Room room, for_line;
         const Band band = around(centre);
         const Plane weights = room.plane(length, count);
-        std::fill_n(weights.data, weights.size(), 0.f);
-        for (Index i = 0; i < count; ++i) {
-            const float* row = band.weights + i * band.stride;
-            for (Index j = band.ranges[i].first; j < band.ranges[i].end; ++j)
-                weights[j][i] = row[j];
+        // Transposed too, each row is the one `step` above, moved by a place. So one line of
+        // weights, read backwards, serves every `step`th row.
+        const Plane line = for_line.plane(1, length + weights.stride);
+        for (Index phase = 0; phase < step; ++phase) {
+            const Index last = (length - 1 - phase) / step, end = last + count;
+            for (Index i = 0; i < end; ++i) line.data[i] = band.weights[phase + (last - i) * step];
+            std::fill(line.data + end, line.data + line.columns, 0.f);
+            for (Index j = 0; j <= last; ++j) {
+                for (Index i = 0; i < weights.stride; i += n_lanes) {
+                    using namespace Eigen::internal;
+                    pstore(weights[phase + j * step] + i, ploadu<Floats>(line.data + last - j + i));
+                }
+            }
         }
         mix_columns(band, weights, image, out);
     }

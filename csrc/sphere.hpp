@@ -30,7 +30,8 @@ public:
         for (Index i = 0; i < out.rows; ++i) {
             span(features[i], axes.depth) -= span(centre.data(), axes.depth);
         }
-        multiply(Rows<float>{features.data, features.stride, out.rows}, axes, out.data, out.stride);
+        multiply(Rows<float>{features.data, features.stride, out.rows}, axes, out.data, out.stride,
+                 Into::replace, long_run);
         for (Index i = 0; i < out.rows; ++i) {
             float* const row = out[i];
             const float *shrunk = row + n_components, lever = shrunk[n_shrunk];

@@ -32,8 +32,10 @@ struct Columns {
     }
 };
 
-// WᵀW goes `into` the lower triangle. Entries just above the diagonal become meaningless.
-inline void rank_update(Dense matrix, const Panels<double>& strip, Into into, const Team& team) {
+// WᵀW goes `into` the lower triangle, and that of a `twin` if there is one. Entries just above the
+// diagonal become meaningless.
+inline void rank_update(Dense matrix, const Panels<double>& strip, Into into, const Team& team,
+                        Dense* twin = nullptr) {
     const Index n = matrix.rows(), stride = matrix.outerStride();
     // A tile's columns of W stay in the second-level cache while its rows pass them.
     const Index width = std::max<Index>(384 * 1024 / 8 / strip.depth / 48, 1) * 48;
@@ -54,16 +56,18 @@ inline void rank_update(Dense matrix, const Panels<double>& strip, Into into, co
                 for (Index r = 0; r < rows.count; ++r) {
                     for (Index ahead = 0; ahead < used + 7; ahead += 8) {
                         Eigen::internal::prefetch(out + r * stride + ahead);
+                        if (twin) Eigen::internal::prefetch(&(*twin)(row + r, column) + ahead);
                     }
                 }
-                if (used == panel_width) {
+                if (used == panel_width && !twin) {
                     multiply_run<packets_per_panel>(rows, run, out);
                 } else {
                     Eigen::Matrix<double, tile_rows, panel_width, Eigen::RowMajor> edge;
                     run.used = run.out_stride = panel_width, run.into = Into::replace;
                     multiply_run<packets_per_panel>(rows, run, edge.data());
-                    matrix.block(row, column, rows.count, used) +=
-                        double(int(into)) * edge.topLeftCorner(rows.count, used);
+                    const auto change = double(int(into)) * edge.topLeftCorner(rows.count, used);
+                    matrix.block(row, column, rows.count, used) += change;
+                    if (twin) twin->block(row, column, rows.count, used) += change;
                 }
             }
         }

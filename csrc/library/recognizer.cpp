@@ -73,7 +73,7 @@ struct Recognizer::Loaded {
           threshold(parts.number("threshold")),
           pixels(parts.text("pixels")),
           shadow(parts.text("shadow")),
-          convention{Meaning(parts.choice("pixels", {meanings.begin(), meanings.end() - 1})),
+          convention{Meaning(parts.choice("pixels", {meanings.begin(), meanings.begin() + 3})),
                      parts.choice("shadow", {"up", "right", "down", "left"})} {
         for (int i = 0; i < parts.number("n_classes"); ++i) {
             classes.push_back(parts.text("class." + std::to_string(i) + ".name"));

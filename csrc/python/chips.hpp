@@ -84,39 +84,54 @@ py::object extract(const Features& self, const py::object& given, const std::str
     return py::make_tuple(features, faulty);
 }
 
-py::object recognize(const OnePass& self, const py::object& given, const std::string& pixels,
-                     int turns, int threads) {
-    const auto chips = chips_of(given, pixels, turns);
-    if (!chips) return py::none();
-    const Index count = chips->count, width = self.n_classes;
+// Runs work(team, use) for `count` chips. Returns the answers, and the mask of unusable chips.
+template <typename Work>
+py::tuple verdicts(Index count, Index n_classes, int threads, const Work& work) {
     Array<Index> labels(count);
     Array<bool> accepted(count), faulty(count);
-    Array<double> novelty(count), azimuths(count), probabilities({count, width});
+    Array<double> novelty(count), azimuths(count), probabilities({count, n_classes});
     const auto keep = [=, label = labels.mutable_data(), accept = accepted.mutable_data(),
                        bad = faulty.mutable_data(), novel = novelty.mutable_data(),
                        azimuth = azimuths.mutable_data(),
                        odds = probabilities.mutable_data()](Index i, const Verdict& verdict) {
         label[i] = verdict.label, accept[i] = verdict.accepted, novel[i] = verdict.novelty;
         bad[i] = verdict.fault != Fault::none, azimuth[i] = verdict.azimuth;
-        std::copy_n(verdict.probabilities, width, odds + i * width);
+        std::copy_n(verdict.probabilities, n_classes, odds + i * n_classes);
     };
-    on_team(threads, [&](const Team& team) { self.recognize(*chips, team, keep); });
+    on_team(threads, [&](const Team& team) { work(team, keep); });
     return py::make_tuple(py::make_tuple(labels, accepted, novelty, probabilities, azimuths),
                           faulty);
 }
 
-template <typename Pass, typename Run>
-void bind_pass(py::module_& module, const char* name, Run run) {
-    py::class_<Pass>(module, name, py::module_local())
+py::object recognize(const OnePass& self, const py::object& given, const std::string& pixels,
+                     int turns, int threads) {
+    const auto chips = chips_of(given, pixels, turns);
+    if (!chips) return py::none();
+    return verdicts(
+        chips->count, self.n_classes, threads,
+        [&](const Team& team, const UseVerdict& use) { self.recognize(*chips, team, use); });
+}
+
+py::object decide_features(const OnePass& self, const Contiguous<float>& features, int threads) {
+    require(features.ndim() == 2 && features.shape(1) == self.n_features(),
+            "the features have the wrong shape");
+    const Rows<float> rows{features.data(), features.shape(1), features.shape(0)};
+    return verdicts(
+        rows.count, self.n_classes, threads,
+        [&](const Team& team, const UseVerdict& use) { self.decide(rows, team, use); })[0];
+}
+
+template <typename Pass>
+py::class_<Pass> bind_pass(py::module_& module, const char* name) {
+    return py::class_<Pass>(module, name, py::module_local())
         .def(py::init([](const py::dict& given) {
             return released([parts = parts_of(given)] { return std::make_unique<Pass>(parts); });
-        }))
-        .def("run", run);
+        }));
 }
 
 void bind_chips(py::module_& module) {
-    bind_pass<Features>(module, "Features", extract);
-    bind_pass<OnePass>(module, "OnePass", recognize);
+    bind_pass<Features>(module, "Features").def("run", extract);
+    bind_pass<OnePass>(module, "OnePass").def("run", recognize).def("decide", decide_features);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pyklr.backends.portable import Backend, ChipPass, ClassOperands, Decider, Parts
+from pyklr.backends.portable import Backend, ChipPass, ClassOperands, Decider, Parts, WholePass
 from pyklr.backends.products import F32, F64, KernelVectors, Operand, Scaled
 from pyklr.errors import PyklrError
 from pyklr.kernels import Kernel
@@ -91,9 +91,18 @@ class Native(Backend):
     def features(self, parts: Parts) -> ChipPass:
         return self.core.Features(parts)
 
-    def one_pass(self, parts: Parts) -> ChipPass:
-        """Its answers are class numbers, acceptance, novelty, probabilities and azimuths."""
+    def one_pass(self, parts: Parts) -> WholePass:
         return self.core.OnePass(parts)
+
+    def read_starts(self, paths: list[str], rows: np.ndarray) -> list[int]:
+        """Fill each row with the first bytes of a file. Its size is -1 if that failed."""
+        return self.core.read_starts(paths, rows)
+
+    def header_keys(
+        self, rows: np.ndarray, beginnings: Sequence[bytes], end_mark: bytes, longest: int
+    ) -> list[bytes]:
+        """Equal for text headers that differ only in lines with other beginnings."""
+        return self.core.header_keys(rows, beginnings, end_mark, longest)
 
     def operand(self, matrix: np.ndarray, dtype: np.dtype) -> Operand:
         return self.core.Operand32(matrix) if dtype == F32 else self.core.Operand64(matrix)
@@ -156,9 +165,10 @@ class Native(Backend):
         system: np.ndarray,
         targets: np.ndarray,
         n_jobs: int | None,
+        twin: np.ndarray | None = None,
     ) -> None:
         if not self.knows(atoms.kernel):
-            return super().add_normal_equations(atoms, X, labels, system, targets, n_jobs)
+            return super().add_normal_equations(atoms, X, labels, system, targets, n_jobs, twin)
         for rows in _parts(X):
             self.core.add_normal_equations(
                 atoms.packed,
@@ -167,4 +177,5 @@ class Native(Backend):
                 system,
                 targets,
                 resolve_jobs(n_jobs),
+                twin,
             )

@@ -48,6 +48,13 @@ class ChipPass(Protocol):
         """The answers and a mask of unusable chips, or None for a type that it does not read."""
 
 
+class WholePass(ChipPass, Protocol):
+    """Its answers are class numbers, acceptance, novelty, probabilities and azimuths."""
+
+    def decide(self, features: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+        """The same answers, from finite float32 features."""
+
+
 class Backend:
     name = "numpy"
 
@@ -171,8 +178,9 @@ class Backend:
         system: np.ndarray,
         targets: np.ndarray,
         n_jobs: int | None,
+        twin: np.ndarray | None = None,
     ) -> None:
-        """Add KᵀK to the lower triangle of `system`, and KᵀY to `targets`.
+        """Add KᵀK to the lower triangle of `system`, and of any `twin`, and KᵀY to `targets`.
 
         K holds the kernel values of X against the atoms, and Y its classes, one-hot.
         """
@@ -190,4 +198,5 @@ class Backend:
             tasks = [(part, rows.start) for part in split(size, _STRIP)]
             targets += sum(thread_map(fill, tasks, n_jobs))
             with blas_threads(symmetric_jobs(n_jobs, len(system))):
-                blas.dsyrk(1.0, block[:size].T, beta=1.0, c=system.T, overwrite_c=True)
+                for each in (system,) if twin is None else (system, twin):
+                    blas.dsyrk(1.0, block[:size].T, beta=1.0, c=each.T, overwrite_c=True)

@@ -5,12 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, repeat
 
 from pyklr.chips.chip import UNKNOWN, Facts
 from pyklr.chips.names import printable
 from pyklr.chips.stacks import split_stack
-from pyklr.chips.storage import split_archive
+from pyklr.chips.storage import archive_around, split_archive
 from pyklr.runtime.lazy import cached_property
 
 _PLURAL = r"s\b"
@@ -68,8 +69,13 @@ class ChipList:
     def files(self) -> list[str]:
         """The absolute path of every input on disk, so that no output overwrites one."""
         files = self._absolute(chain(self.other_inputs, self.paths))
-        files = [entry[0] if f[-1] == "]" and (entry := split_stack(f)) else f for f in files]
-        return list(dict.fromkeys(split_archive(f)[0] if ".zip" in f.lower() else f for f in files))
+        joined = "\0".join(self.other_inputs + self.paths) + self.folder  # One search does for all.
+        if "]" in joined:
+            files = [entry[0] if f[-1] == "]" and (entry := split_stack(f)) else f for f in files]
+        if ".zip" in joined.lower():
+            around = cache(archive_around)
+            files = [around(f.rpartition("/")[0]) or split_archive(f)[0] for f in files]
+        return list(dict.fromkeys(files))
 
     def _part(self, paths: list[str], listed: list[Facts] | None) -> "ChipList":
         return ChipList(paths, self.folder, listed, label_pattern=self.label_pattern)

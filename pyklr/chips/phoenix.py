@@ -15,7 +15,7 @@ from pyklr.chips.spacing import Spacing, stated_spacing
 from pyklr.errors import ChipError
 
 _START = re.compile(rb"\s{0,8}\[PhoenixHeaderVer")
-_END = b"[EndofPhoenixHeader]"
+END_MARK = b"[EndofPhoenixHeader]"
 _CHIP_PIXEL, _SCENE_PIXEL = np.dtype(">f4"), np.dtype(">u2")
 _METRES = re.compile(r"m(eters?|etres?)?$", re.IGNORECASE)
 _NOT_ARTICULATED = {"", "0", "n/a", "no", "none"}
@@ -32,12 +32,11 @@ _FIELDS = {
     )
 }
 # Scoring needs only these. They are found in one pass, and few files differ in them.
-_LAYOUT_LINES = re.compile(
-    rb"\n((?:PhoenixHeaderLength|native_header_length|NumberOf|RangePixel|CrossRangePixel)[^\n]*)"
-)
+LAYOUT_KEYS = (b"Phoenix", b"native_header_length", b"NumberOf", b"RangePixel", b"CrossRangePixel")
+_LAYOUT_LINES = re.compile(rb"\n((?:%b)[^\n]*)" % b"|".join(LAYOUT_KEYS))
 
 
-def is_phoenix(start: bytes) -> bool:
+def is_phoenix(start: bytes | memoryview) -> bool:
     """Whether a file that begins with these bytes is in this format."""
     return _START.match(start) is not None
 
@@ -49,7 +48,7 @@ class Header:
 
     def __init__(self, start: bytes, file_size: int) -> None:
         self._text = start
-        self._end = start.find(_END, 0, HEADER_BYTES)
+        self._end = start.find(END_MARK, 0, HEADER_BYTES)
         if self._end < 0:
             raise ChipError("the Phoenix header has no end, so the file is truncated or damaged")
         lines = tuple(_LAYOUT_LINES.findall(start, 0, self._end))
@@ -60,13 +59,13 @@ class Header:
         if file_size < needed:
             raise ChipError(f"the file is truncated: it has {file_size:,} of {needed:,} bytes")
         # Both would shift or shear the pixels, which would still look like numbers.
-        padding = start[self._end + len(_END) : self.length]
-        if self.length < self._end + len(_END) or padding.strip(b"\0\t\n\r "):
+        padding = start[self._end + len(END_MARK) : self.length]
+        if self.length < self._end + len(END_MARK) or padding.strip(b"\0\t\n\r "):
             raise ChipError("the Phoenix header is not as long as it says, so the file is damaged")
         if not native and file_size >= needed + 8 * min(self.rows, self.columns):
             self._check_stated_size(needed)
 
-    def magnitude(self, data: bytes, rows: slice, columns: slice) -> np.ndarray:
+    def magnitude(self, data: bytes | memoryview, rows: slice, columns: slice) -> np.ndarray:
         """Part of the image, from at least `self.reach(rows.stop)` bytes of the file."""
         step = self.pixel.itemsize
         pixels = np.ndarray(
@@ -80,6 +79,11 @@ class Header:
             return pixels
         factor = self._number("SensorCalibrationFactor")
         return pixels * ((factor if factor and 0 < factor < 1e30 else 1.0) / 65535)
+
+    @property
+    def is_told_by_layout(self) -> bool:
+        """Whether any file of this size and with these layout lines holds its pixels just so."""
+        return self.pixel is _CHIP_PIXEL and self.length <= self._end + len(END_MARK) + 1
 
     def reach(self, rows: int) -> int:
         """How many bytes of the file hold the header and this many rows."""
@@ -167,7 +171,7 @@ def write_phoenix(path: str | os.PathLike[str], chip: Chip) -> None:
     if any("\n" in line for line in lines):
         raise ChipError(f"{os.fspath(path)}: a Phoenix header cannot hold a line break")
     opening = b"\n[PhoenixHeaderVer01.04]\nPhoenixHeaderLength= %05d\nPhoenixSigSize= %010d\n"
-    rest = "\n".join(lines).encode() + b"\n" + _END + b"\n"
+    rest = "\n".join(lines).encode() + b"\n" + END_MARK + b"\n"
     length = len(opening % (0, 0)) + len(rest)
     with open(path, "wb") as stream:
         stream.write(opening % (length, length + len(pixels)) + rest + pixels)

@@ -1,5 +1,6 @@
 """PNG, JPEG, BMP and PGM pictures as 2-D arrays, at the depth that they were saved with."""
 
+import struct
 from functools import cache
 from importlib import import_module
 from io import BytesIO
@@ -11,6 +12,8 @@ from pyklr.chips.limits import check_shape
 from pyklr.errors import ChipError
 
 _PILLOW = {b"\x89P": "Png", b"\xff\xd8": "Jpeg", b"BM": "Bmp", b"P5": "Ppm", b"P2": "Ppm"}
+_SEGMENT = struct.Struct(">HHBHHB")  # A JPEG marker and its length, then what a frame states.
+_BASELINE, _BEFORE_FRAME = 0xFFC0, {*range(0xFFE0, 0xFFF0), 0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE}
 _PNG_DEPTH = 24  # Where a PNG file states its bits a channel.
 _ROUNDING = 4  # Grey levels by which lossy coding may part the channels of a grey picture.
 # Colour fringes at bright returns part the channels by up to 0.15 of the brightness, on average
@@ -27,6 +30,11 @@ def is_picture(start: bytes) -> bool:
 def decode_picture(data: bytes) -> np.ndarray:
     """The grey levels, as they are stored: an orientation tag is ignored."""
     kind = _PILLOW[data[:2]]
+    if kind == "Jpeg" and (shape := _shape_if_whole_and_grey(data)):
+        from imagecodecs import jpeg8_decode
+
+        check_shape(*shape)
+        return jpeg8_decode(data)  # It takes half of Pillow's time, and lets other threads run.
     picture = _pillow_format(kind)(BytesIO(data))
     check_shape(picture.height, picture.width)
     if kind == "Png":
@@ -63,6 +71,17 @@ def check_single(images: int) -> None:
     """Refuse a file of several pages or frames."""
     if images > 1:
         raise ChipError(f"the file holds {images} images: save one in each file, or a .npy stack")
+
+
+def _shape_if_whole_and_grey(jpeg: bytes) -> tuple[int, int] | None:
+    """imagecodecs would fill a file that was cut short with grey, and has no limit on size."""
+    at = 2
+    while jpeg.endswith(b"\xff\xd9") and at + _SEGMENT.size <= len(jpeg):
+        marker, length, bits, rows, columns, channels = _SEGMENT.unpack_from(jpeg, at)
+        if marker not in _BEFORE_FRAME:
+            return (rows, columns) if (marker, bits, channels) == (_BASELINE, 8, 1) else None
+        at += 2 + length
+    return None
 
 
 @cache

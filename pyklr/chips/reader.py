@@ -1,5 +1,6 @@
 """From a chip's name to its pixels and what its file says, whatever the format."""
 
+import os
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
@@ -10,16 +11,17 @@ from pyklr.chips.chip import UNKNOWN, Facts
 from pyklr.chips.convention import STANDARD, Convention
 from pyklr.chips.crop import centre, crop_image
 from pyklr.chips.file_formats import FORMATS, format_of
-from pyklr.chips.limits import HEADER_BYTES, check_shape
+from pyklr.chips.limits import FILE_BYTES, HEADER_BYTES, check_shape
 from pyklr.chips.names import ARCHIVE, extension
 from pyklr.chips.phoenix import Header, is_phoenix
 from pyklr.chips.pictures import is_picture, to_grey
 from pyklr.chips.pixels import magnitudes
 from pyklr.chips.spacing import Spacing, differ
 from pyklr.chips.stacks import Stack, open_stack, split_stack
-from pyklr.chips.storage import open_archive, read_start, read_whole
+from pyklr.chips.storage import Archive, archive_around, open_archive, read_start, read_whole
 from pyklr.errors import ChipError
 
+PLAIN = "plain", 0  # A Phoenix file has no missing pixels and no convention.
 _HEADER_SLACK = 256  # Headers on one disc differ in length by a few bytes.
 _OPEN_STACKS = 8  # A shuffled manifest hops between stacks.
 _STACK_ENDINGS = ("]", "y", "z", "Y", "Z")  # A quick test before the full one.
@@ -39,6 +41,15 @@ class _Stored(NamedTuple):
         return self.facts._replace(spacing=self.convention.turned(self.facts.spacing))
 
 
+class Unchecked(NamedTuple):
+    """Pixels that include the window, as they are stored."""
+
+    image: np.ndarray
+    reading: tuple[str, int]  # the `pixels` and `turns` of `RawChips`
+    reach: int  # how many of the file's bytes they took
+    is_told_by_layout: bool = False  # as a Phoenix header may be
+
+
 class Reader:
     """Reads chips by absolute path on one thread, and remembers what neighbours have in common.
 
@@ -55,25 +66,41 @@ class Reader:
         self._differs = cache(partial(differ, wanted=spacing))
         self._reach = HEADER_BYTES
         self._stacks = lru_cache(_OPEN_STACKS)(open_stack)
+        self._archives = lru_cache(_OPEN_STACKS)(_open_around)
 
     def quick_crop(self, path: str, window: int, metadata: bool) -> tuple[np.ndarray, Facts]:
         """As `crop`, but a Phoenix file is read no further than the window, and not checked."""
         if path.endswith(_STACK_ENDINGS) and split_stack(path):
             return self.crop(path, window, metadata)
         # One read that ends where the last chip's window did usually brings all that is needed.
-        data, size = read_start(path, self._reach)
+        data, size = self._start(path, self._reach)
         if not is_phoenix(data):
             return self._cropped(self._decode(path, data, size), window)
         header = Header(data, size)
-        check_shape(header.rows, header.columns)
         if self._differs(header.spacing or self._stated):
+            check_shape(header.rows, header.columns)
             return self.crop(path, window, metadata)
-        rows, columns = centre(header.rows, header.columns, window)
-        reach = header.reach(rows.stop)
-        self._reach = max(reach + _HEADER_SLACK, HEADER_BYTES)
-        if len(data) < reach:
-            data, _ = read_start(path, reach)
-        return header.magnitude(data, rows, columns), header.facts() if metadata else UNKNOWN
+        return self._window_of(path, header, data, window), header.facts() if metadata else UNKNOWN
+
+    def unchecked(
+        self, path: str, start: memoryview | None, size: int, window: int
+    ) -> Unchecked | None:
+        """None if the chip needs resampling. `start` holds the file's first bytes, if known."""
+        if path.endswith(_STACK_ENDINGS) and split_stack(path):
+            stored, size = self._stored(path, metadata=False), 0
+        else:
+            data, size = (start, size) if start else self._start(path, self._reach)
+            if is_phoenix(data):
+                header = Header(bytes(data[:HEADER_BYTES]), size)
+                if self._differs(header.spacing or self._stated):
+                    return None
+                image = self._window_of(path, header, data, window)
+                return Unchecked(image, PLAIN, self._reach, header.is_told_by_layout)
+            stored = self._decode(path, bytes(data), size)
+        convention = stored.convention
+        if self._differs(convention.turned(stored.facts.spacing or self._stated)):
+            return None
+        return Unchecked(_narrowed(stored.image), (convention.pixels, convention.turns), size)
 
     def crop(self, path: str, window: int, metadata: bool) -> tuple[np.ndarray, Facts]:
         """The central window, as magnitudes at the reader's spacing."""
@@ -105,6 +132,24 @@ class Reader:
             return self.facts(path)
         except Exception:
             return UNKNOWN
+
+    def _start(self, path: str, count: int) -> tuple[bytes, int]:
+        """As `read_start`. Finding an archive costs more than reading a chip from it."""
+        if not (inside := self._archives(path.rpartition("/")[0])):
+            return read_start(path, count)
+        data = inside[0].read(path[inside[1] :].replace(os.sep, "/"), FILE_BYTES)
+        return data, len(data)
+
+    def _window_of(
+        self, path: str, header: Header, data: bytes | memoryview, window: int
+    ) -> np.ndarray:
+        check_shape(header.rows, header.columns)
+        rows, columns = centre(header.rows, header.columns, window)
+        reach = header.reach(rows.stop)
+        self._reach = max(reach + _HEADER_SLACK, HEADER_BYTES)
+        return header.magnitude(
+            data if len(data) >= reach else read_start(path, reach)[0], rows, columns
+        )
 
     def _cropped(self, stored: _Stored, window: int) -> tuple[np.ndarray, Facts]:
         image, stated = _narrowed(stored.image), stored.facts.spacing or self._stated
@@ -158,6 +203,13 @@ class Reader:
 def checked(crop: np.ndarray) -> np.ndarray:
     """A quick crop with negative or odd pixels, once it has passed the check."""
     return crop_image(_without_gaps(crop), len(crop), STANDARD, None, None)
+
+
+def _open_around(folder: str) -> tuple[Archive, int] | None:
+    """The archive that a folder lies in, and where its members' names begin in a path."""
+    return (
+        (open_archive(archive), len(archive) + 1) if (archive := archive_around(folder)) else None
+    )
 
 
 def _without_gaps(image: np.ndarray) -> np.ndarray:

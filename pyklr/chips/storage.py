@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import struct
 import threading
 import zipfile
 from collections.abc import Callable
@@ -17,6 +18,7 @@ Opened = TypeVar("Opened")
 
 # Without O_NONBLOCK, opening a pipe would wait for a writer for ever.
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_LOCAL_HEADER = struct.Struct("<26xHH")  # It ends in the lengths of a name and an extra field.
 _UTF8_FLAG = 0x800
 _ARCHIVE_END = re.compile(r"\.zip(?=[/\\])", re.IGNORECASE)
 
@@ -56,6 +58,12 @@ def split_archive(path: str) -> tuple[str, str]:
         if os.path.isfile(archive := path[: match.end()]):
             return archive, path[match.end() + 1 :].replace(os.sep, "/")
     return path, ""
+
+
+def archive_around(folder: str) -> str | None:
+    """The archive that a folder lies in, or that it is."""
+    archive = split_archive(folder + "/")[0]
+    return None if archive == folder + "/" else archive
 
 
 def stamp_of(status: os.stat_result) -> tuple[int, ...]:
@@ -105,7 +113,8 @@ class Archive:
         if read_start(path, 1)[1] == 0:
             raise ChipError("the file is empty")
         self._zip = zipfile.ZipFile(path)
-        self._lock = threading.Lock()
+        assert self._zip.fp
+        self._descriptor, self._lock = self._zip.fp.fileno(), threading.Lock()
         self.members: dict[str, zipfile.ZipInfo] = {}
         for info in self._zip.infolist():
             parts = _member_name(info).replace("\\", "/").split("/")
@@ -121,12 +130,31 @@ class Archive:
             raise ChipError("the archive holds no such file")
         if info.flag_bits & 1:
             raise ChipError("the archive is encrypted: unpack it first")
-        check_bytes(info.file_size, limit)
+        check_bytes(max(info.file_size, info.compress_size), limit)
+        if (
+            info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            and info.file_size
+            and hasattr(os, "pread")
+        ):
+            return self._read_directly(info)
         try:
             with self._lock, self._zip.open(info) as stream:
                 return stream.read(info.file_size + 1)
         except NotImplementedError as error:
             raise ChipError("the archive's compression is unsupported: unpack it first") from error
+
+    def _read_directly(self, info: zipfile.ZipInfo) -> bytes:
+        """zipfile takes as long over a member as the core does over a chip, and holds a lock."""
+        from imagecodecs import deflate_crc32, deflate_decode  # Over twice as fast as zlib.
+
+        header = os.pread(self._descriptor, _LOCAL_HEADER.size, info.header_offset)
+        start = info.header_offset + len(header) + sum(_LOCAL_HEADER.unpack(header))
+        data = os.pread(self._descriptor, info.compress_size, start)
+        if info.compress_type == zipfile.ZIP_DEFLATED:
+            data = bytes(deflate_decode(data, raw=True, out=info.file_size))
+        if (len(data), deflate_crc32(data)) != (info.file_size, info.CRC):
+            raise ChipError("the file does not match its CRC checksum, so the archive is damaged")
+        return data
 
 
 def _member_name(info: zipfile.ZipInfo) -> str:

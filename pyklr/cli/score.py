@@ -7,7 +7,6 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from pyklr.cli import options
@@ -127,7 +126,8 @@ def _cluster(address: str) -> Iterator["Client"]:
 @contextmanager
 def _file(args: argparse.Namespace, job: Job) -> Iterator[Results]:
     partial, record = work_files(args.output)
-    protect_inputs([args.output, partial, record], chain([args.model], job.files))
+    outputs = [args.output, partial, record]
+    protect_inputs(outputs, [args.model, *job.files_like(outputs)])
     protect_other_kinds(args.output, RESULTS)
     unfinished = partial.exists()
     with results_file(args.output, job, args.resume) as results:

@@ -21,7 +21,6 @@ from pyklr.runtime.threads import split, thread_map
 _MOST_SCRAMBLED = 240
 _MOST_STAND_INS = 1000
 _LARGEST_LEFT_OUT = 4000  # Leaving out a class solves a system of its size.
-_MOST_CLASSES_LEFT_OUT = 5  # In a compact model each costs a pass over its views, and a solve.
 _TILES, _TILE = 4, 8  # The middle of a crop is cut into 4×4 tiles of 8 pixels.
 # A chip looks mislabelled if its class explains less than a share of what another does. The share
 # falls as more of the class is mistaken, which happens where it is small or like another.
@@ -87,16 +86,15 @@ def by_folds(
     """
     training, projected, labels, blank, (_, scores, votes, _), explained = chips
     evidence = Evidence(scores[tested], scores[tested])
-    classes = np.unique(labels[tested])
+    classes = np.intersect1d(labels[tested], training.spared)
     hashes, rows = trained.digests[cropped], np.arange(len(tested))
     evidence = _with_junk(evidence, trained, crops, hashes, rows, labels[tested], n_jobs)
-    if len(trained.classes) > 1 and len(classes):
+    if len(classes):
 
         def without(label: int, own: np.ndarray) -> np.ndarray:
             return training.without_class(label, projected[tested[own]]).novelty
 
-        chosen = classes[:: (len(classes) - 1) // _MOST_CLASSES_LEFT_OUT + 1]
-        others = [_stand_ins(evidence, labels[tested], without, label) for label in chosen]
+        others = [_stand_ins(evidence, labels[tested], without, label) for label in classes]
         evidence = replace(evidence, others=np.concatenate(others))
     is_odd = blank | (scores > evidence.odd_above())
     if len(tested):

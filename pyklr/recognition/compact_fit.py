@@ -21,6 +21,7 @@ from pyklr.recognition.trained import Trained
 from pyklr.recognition.training_set import TrainingSet
 
 _MOST_VIEWS, _FEWEST_CHIPS = 64_000, 8  # in the sample, and of each class in it
+_MOST_SPARED = 5  # Each class that can be left out costs a matrix and a solve.
 _FOLDS, _FOLDS_WHEN_SMALL, _SMALL_SET = 5, 10, 200
 
 
@@ -56,12 +57,25 @@ def fit_compactly(
         n_jobs,
     )
     projected = sphere.apply(views.features, kernels, n_jobs)
-    training = Training(
-        projected, labels[source], folds.of[source], n_folds, usual_size, seed, backend, n_jobs
-    )
-
-    own, blank = np.empty((len(labels), sphere.width), projected.dtype), np.empty(len(labels), bool)
+    own, blank = np.empty((len(labels), sphere.width), projected.dtype), np.zeros(len(labels), bool)
     own[sample], blank[sample] = projected[views.firsts], ~views.features[views.firsts].any(axis=1)
+
+    def testable() -> np.ndarray:
+        rows = informative_rows(labels[sample], folds.families)
+        return rows[(folds.can_leave & ~blank)[sample[rows]]]
+
+    spared = _spared(labels[sample[testable()]], len(classes))
+    training = Training(
+        projected,
+        labels[source],
+        folds.of[source],
+        n_folds,
+        spared,
+        usual_size,
+        seed,
+        backend,
+        n_jobs,
+    )
     for which, part in chips.stream(folds.of < 0):
         more = views_of(which, part)
         folds.place(which, features := more.features[more.firsts])
@@ -77,13 +91,18 @@ def fit_compactly(
     trained = Trained(
         recipe, rejection, model, classes, counts, chips.digests, None, angles, chips.likenesses
     )
-    tested = informative_rows(labels[sample], folds.families)
-    tested = tested[(folds.can_leave & ~blank)[sample[tested]]]
+    tested = testable()
     outcome = assessment.CrossValidation(training, own, labels, blank, judged, explained)
     shown = tested if len(tested) else np.arange(len(sample))
     return assessment.by_folds(
         trained, outcome, sample[tested], sample[shown], crops[shown], n_jobs
     )
+
+
+def _spared(tested: np.ndarray, n_classes: int) -> np.ndarray:
+    """A few of the tested chips' classes, each of which will stand in for an unknown target."""
+    classes = np.unique(tested) if n_classes > 1 else tested[:0]
+    return classes[:: max(len(classes) - 1, 0) // _MOST_SPARED + 1]
 
 
 def _distinct(labels: np.ndarray, chips: TrainingSet) -> np.ndarray:

@@ -4,25 +4,24 @@ The C++ core takes a compact model's chips all the way in one pass, and any othe
 features. NumPy takes what the core leaves: chips to resample, masks, rare types, and bad chips.
 """
 
-from itertools import starmap
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pyklr.backends.native import Native
-from pyklr.backends.portable import ChipPass, Parts
+from pyklr.backends.portable import Parts, WholePass
 from pyklr.chips.convention import Convention
 from pyklr.chips.crop import crop_each
 from pyklr.chips.raw import RawChips
 from pyklr.chips.spacing import Spacing
 from pyklr.classifier.compact.model import CompactModel
-from pyklr.features.base import as_float32
 from pyklr.recognition.answers import Decisions
 from pyklr.recognition.trained import Trained
+from pyklr.runtime.threads import resolve_jobs
 
 _BLOCK = 4096  # It bounds the memory that crops and features take.
-_passes: WeakKeyDictionary[Trained, ChipPass | None] = WeakKeyDictionary()
+_passes: WeakKeyDictionary[Trained, WholePass | None] = WeakKeyDictionary()
 
 
 def decide_chips(
@@ -42,24 +41,36 @@ def decide_chips(
 
 
 def decide_crops(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> Decisions:
-    def of_block(first: int, block: np.ndarray) -> Decisions:
+    def of_block(block: np.ndarray) -> Decisions:
         decisions = decide_raw(trained, RawChips.of_crops(block), n_jobs)
-        if not decisions and _one_pass(trained):
-            decisions = decide_raw(trained, RawChips.of_crops(as_float32(block, first)), n_jobs)
-        return decisions or trained.decide(trained.features_of(block, n_jobs), n_jobs)
+        return decisions or decide_features(trained, trained.features_of(block, n_jobs), n_jobs)
 
-    return Decisions.join([*starmap(of_block, _blocks(trained.recipe.require_crops(crops)))])
+    return Decisions.join([of_block(b) for _, b in _blocks(trained.recipe.require_crops(crops))])
 
 
 def decide_raw(trained: Trained, chips: RawChips, n_jobs: int | None) -> Decisions | None:
     """None unless the core can use every chip."""
-    if (whole := _one_pass(trained)) is None:
-        features = chips.through(trained.recipe.compiled(trained.model.backend), n_jobs)
-        return None if features is None else trained.decide(features, n_jobs)
-    if (answers := chips.through(whole, n_jobs)) is None:
-        return None
-    labels, accepted, novelty, *odds_and_azimuths = answers
-    return Decisions.of(trained.classes[labels], accepted, novelty, novelty, *odds_and_azimuths)
+    if whole := _one_pass(trained):
+        answers = chips.through(whole, n_jobs)
+        return answers and _decisions(trained, *answers)
+    features = chips.through(trained.recipe.compiled(trained.model.backend), n_jobs)
+    return None if features is None else trained.decide(features, n_jobs)
+
+
+def decide_features(trained: Trained, features: np.ndarray, n_jobs: int | None) -> Decisions:
+    if whole := _one_pass(trained):
+        return _decisions(trained, *whole.decide(features, resolve_jobs(n_jobs)))
+    return trained.decide(features, n_jobs)
+
+
+def _decisions(
+    trained: Trained,
+    labels: np.ndarray,
+    accepted: np.ndarray,
+    novelty: np.ndarray,
+    *rest: np.ndarray,
+) -> Decisions:
+    return Decisions.of(trained.classes[labels], accepted, novelty, novelty, *rest)
 
 
 def one_pass_parts(trained: Trained) -> Parts | None:
@@ -71,7 +82,7 @@ def one_pass_parts(trained: Trained) -> Parts | None:
     return {**recipe.parts(), **model.parts(trained.angles), **figures}
 
 
-def _one_pass(trained: Trained) -> ChipPass | None:
+def _one_pass(trained: Trained) -> WholePass | None:
     if trained not in _passes:
         kernels, compiled = trained.model.kernels, None
         if isinstance(kernels, Native) and (parts := one_pass_parts(trained)):

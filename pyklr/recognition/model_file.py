@@ -25,7 +25,7 @@ from pyklr.recognition.threshold import USUAL_KEEP, Rejection
 from pyklr.recognition.trained import USUAL_TEMPERATURE, Trained
 from pyklr.recognition.training_set import KeptChips, Notes
 from pyklr.runtime.atomic import atomic_write
-from pyklr.runtime.threads import resolve_jobs
+from pyklr.runtime.threads import check_jobs
 from pyklr.version import __version__
 
 FORMAT_VERSION = 2
@@ -66,7 +66,7 @@ def write(path: Path, trained: Trained, convention: Convention) -> None:
 
 def read(path: Path, backend: str, n_jobs: int | None) -> tuple[Trained, Convention]:
     backends.resolve(backend)
-    resolve_jobs(n_jobs)
+    check_jobs(n_jobs)
     name = os.fspath(path)
     try:
         with open(path, "rb") as file:

@@ -17,7 +17,7 @@ from pyklr.chips.spacing import Spacing, as_spacing, training_spacing
 from pyklr.chips.spelling import spellings
 from pyklr.errors import ChipError, ChipsError, NoModelError, PyklrError
 from pyklr.features.recipes import Recipe, make_recipe
-from pyklr.recognition import calibration, deciding, explanation, model_file
+from pyklr.recognition import deciding, explanation, model_file
 from pyklr.recognition.answers import Decisions, Explanation, Suspect
 from pyklr.recognition.copies import digests
 from pyklr.recognition.parameters import Parameters
@@ -286,6 +286,8 @@ class Recognizer(Parameters):
     def calibrate_crops(
         self, crops: np.ndarray | None, keep: float | None = None, unknown: np.ndarray | None = None
     ) -> Self:
+        from pyklr.recognition import calibration  # Scoring needs none of the fit's code.
+
         if crops is None and unknown is None and keep is None:
             raise PyklrError("calibrate needs chips, unknown chips or a share to keep")
         rejection = Rejection(self.trained.rejection.score, self.keep if keep is None else keep)

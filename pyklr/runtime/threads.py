@@ -21,10 +21,14 @@ Result = TypeVar("Result")
 _thread = threading.local()
 
 
-def resolve_jobs(n_jobs: int | None) -> int:
-    """The number of threads that `n_jobs` means here: -1 is every usable core, -2 all but one."""
+def check_jobs(n_jobs: int | None) -> None:
     if n_jobs == 0:
         raise PyklrError("n_jobs must not be 0: use 1 for one thread or -1 for every core")
+
+
+def resolve_jobs(n_jobs: int | None) -> int:
+    """The number of threads that `n_jobs` means here: -1 is every usable core, -2 all but one."""
+    check_jobs(n_jobs)
     if n_jobs is None or n_jobs == 1 or getattr(_thread, "busy", False):
         return 1
     cores = usable_cores()

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyklr.chips import Batch, ChipList, Convention, read_batch
 from pyklr.scoring.pipeline import blocks
-from pyklr.scoring.scores import Scores, score_crops
+from pyklr.scoring.scores import Scores, scores_of
 from pyklr.scoring.stream import map_on_threads
 
 if TYPE_CHECKING:
@@ -223,5 +223,7 @@ def _judge(
     model: "Recognizer", convention: Convention, chips: ChipList
 ) -> tuple[Scores, Batch, np.ndarray]:
     batch = read_batch(chips, model.window, convention, spacing=model.spacing_)
-    scores = score_crops(model, batch.names, batch.crops, batch.errors)
+    scores = scores_of(
+        model.recognize_crops(batch.crops), model.classes_, batch.names, batch.errors
+    )
     return scores, Batch.join([batch]), model.trained_on(batch.crops)

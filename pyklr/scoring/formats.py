@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import math
 import os
 import re
 from collections.abc import Iterator
@@ -60,14 +59,16 @@ class Csv(Format):
             if name == "path":
                 return [_path_cell(path) for path in values]
             if self.columns[name] is float:
-                return _figures(values)
+                is_novelty = np.array_equal(values, scores.novelty, equal_nan=True)
+                return novelty if is_novelty else _figures(values)
             if self.columns[name] is bool:
                 return ["true" if flag else "false" for flag in values.tolist()]
             spelt = {value: _cell(printable(str(value))) for value in set(values)} | {None: ""}
             return [spelt[value] for value in values]
 
+        novelty = _figures(scores.novelty)  # It is usually the reject score too.
         rows = zip(*starmap(cells, vars(scores).items()), strict=True)
-        self.stream.write("".join([",".join(row) + "\n" for row in rows]).encode())
+        self.stream.write("\n".join([*map(",".join, rows), ""]).encode())
 
     def whole_rows(self) -> Iterator[tuple[int, bool, bool]]:
         end, record = len(self.stream.readline()), b""
@@ -186,7 +187,8 @@ def holds_results(path: str, start: bytes) -> bool:
 
 def _figures(values: np.ndarray) -> list[str]:
     """To seven digits, or empty where they are missing."""
-    return [f"{value:.7g}" if math.isfinite(value) else "" for value in values.tolist()]
+    values = np.where(np.isfinite(values), values, np.nan)
+    return ("%.7g," * len(values) % tuple(values.tolist())).replace("nan", "").split(",")[:-1]
 
 
 def _texts(values: list) -> list[str | None]:

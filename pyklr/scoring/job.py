@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -37,15 +38,33 @@ class Job:
         """Every input on disk."""
         return self.chips.files()
 
+    @cached_property
+    def inodes(self) -> list[int]:
+        return _inodes(self.files)
+
+    def files_like(self, outputs: Iterable[str | os.PathLike[str]]) -> list[str]:
+        """The few inputs that may be one of these files. Asking the system about all is slow."""
+        existing = [os.path.realpath(path) for path in outputs if os.path.isfile(path)]
+        if not existing:
+            return []
+        inodes = {os.stat(path).st_ino for path in existing}
+        # Some file systems list other inodes than they report, so names count too.
+        names = tuple(os.path.basename(path).lower() for path in existing)
+        pairs = zip(self.files, self.inodes, strict=True)
+        return [file for file, inode in pairs if inode in inodes or file.lower().endswith(names)]
+
     def identity(self) -> dict[str, Any]:
         """Plain values that differ between any two jobs with different rows."""
-        names = "\0".join([*self.chips.names, *(path for path, _ in self.chips.entries())])
+        paths = self.chips.paths
+        names = "\0".join(
+            [*paths, "" if all(path[0] == "/" for path in paths) else self.chips.folder]
+        )
         return {
             "columns": list(columns_for(self.top)),
             "model": self.model.fingerprint,
             "convention": vars(self.convention),
             "chips": hashlib.sha256(names.encode(errors="surrogatepass")).hexdigest(),
-            "inodes": _inodes(self.files),
+            "inodes": self.inodes,
         }
 
     def difference(self, recorded: Any, began: float) -> str | None:
@@ -77,14 +96,14 @@ def _inodes(files: list[str]) -> list[int]:
         except (OSError, ValueError):
             return {}
 
-    def inode(file: str) -> int:
-        folder, _, name = file.rpartition(os.sep)
+    def asked(file: str) -> int:
         try:
-            return listing(folder).get(name) or os.stat(file).st_ino
+            return os.stat(file).st_ino
         except (OSError, ValueError):
             return 0
 
-    return list(map(inode, files))
+    parts = (file.rpartition(os.sep) for file in files)
+    return [listing(folder).get(name) or asked(folder + sep + name) for folder, sep, name in parts]
 
 
 def _last_change(file: str) -> float:

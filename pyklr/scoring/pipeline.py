@@ -6,10 +6,12 @@ from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from pyklr.chips import ChipList, Convention, Selection, find_chips, read_batch
-from pyklr.chips.crop import crop_each
+from pyklr.chips import ChipList, Convention, Selection, find_chips
 from pyklr.errors import ChipError, PyklrError
-from pyklr.scoring.scores import Scores, score_crops
+from pyklr.recognition.deciding import decide_chips, decide_features
+from pyklr.runtime.threads import check_jobs
+from pyklr.scoring.reading import read_features
+from pyklr.scoring.scores import Scores, scores_of
 from pyklr.scoring.stream import map_on_threads
 
 if TYPE_CHECKING:
@@ -48,7 +50,9 @@ def score_paths(
         chips = find_chips(data, selection or Selection(), labels=False)
     work = partial(_score_files, *_orders(model, convention, top))
     if client is None:
-        return map_on_threads(work, blocks(chips), n_jobs)
+        check_jobs(n_jobs)
+        # Even counting the cores takes longer than a few chips do.
+        return map_on_threads(work, blocks(chips), n_jobs if len(chips) > BLOCK else 1)
     from pyklr.scoring.cluster import map_on_cluster
 
     return map_on_cluster(work, chips, client, BLOCK, _MOST_A_TASK)
@@ -89,11 +93,12 @@ def _orders(
 
 
 def _score_files(model: "Recognizer", convention: Convention, top: int, chips: ChipList) -> Scores:
-    batches = (
-        read_batch(part, model.window, convention, metadata=False, spacing=model.spacing_)
-        for part in blocks(chips)
-    )
-    return Scores.join(score_crops(model, b.names, b.crops, b.errors, top) for b in batches)
+    def of_block(part: ChipList) -> Scores:
+        features, errors = read_features(model.trained, part, convention)
+        decisions = decide_features(model.trained, features, 1)
+        return scores_of(decisions, model.classes_, part.names, errors, top)
+
+    return Scores.join(map(of_block, blocks(chips)))
 
 
 def _score_chunk(
@@ -101,6 +106,6 @@ def _score_chunk(
 ) -> Scores:
     first, chips = chunk
     names = [str(first + index) for index in range(len(chips))]
-    crops, causes = crop_each(chips, model.window, convention)
+    decisions, causes = decide_chips(model.trained, chips, convention, None, 1)
     errors = [causes.get(row) and f"{name}: {causes[row]}" for row, name in enumerate(names)]
-    return score_crops(model, names, crops, errors, top)
+    return scores_of(decisions, model.classes_, names, errors, top)

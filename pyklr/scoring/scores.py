@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from pyklr.recognition.recognizer import Recognizer
+    from pyklr.recognition.answers import Decisions
 
 # Every release's results begin with these.
 FIRST_COLUMNS = {
@@ -52,7 +52,7 @@ class Scores(SimpleNamespace):
     @classmethod
     def join(cls, blocks: Iterable["Scores"]) -> "Scores":
         """All of `blocks` as one."""
-        parts = [vars(block) for block in list(blocks) or [_failed([], [], 1)]]
+        parts = [vars(block) for block in list(blocks) or [_empty()]]
 
         def joined(values: list[Any]) -> Any:
             return list(chain(*values)) if isinstance(values[0], list) else np.concatenate(values)
@@ -60,14 +60,15 @@ class Scores(SimpleNamespace):
         return cls(**{name: joined([part[name] for part in parts]) for name in parts[0]})
 
 
-def score_crops(
-    model: "Recognizer", names: list[str], crops: np.ndarray, errors: list[str | None], top: int = 1
+def scores_of(
+    decisions: "Decisions",
+    classes: np.ndarray,
+    names: list[str],
+    errors: list[str | None],
+    top: int = 1,
 ) -> Scores:
-    """Score the crops that have no error."""
-    if all(errors):
-        return _failed(names, errors, top)
-    decisions = model.recognize_crops(crops)
-    good = np.array([error is None for error in errors])
+    """The decisions on those chips that have no error."""
+    good = np.array([error is None for error in errors], bool)
 
     def numbers(values: np.ndarray) -> np.ndarray:
         return np.where(good, values, np.nan).astype(np.float64)
@@ -81,15 +82,10 @@ def score_crops(
     if top > 1:
         for ranked in np.argsort(-decisions.scores, axis=1, kind="stable").T[1:top]:
             chances = decisions.scores[np.arange(len(names)), ranked]
-            columns += [labels(model.classes_[ranked]), numbers(chances)]
+            columns += [labels(classes[ranked]), numbers(chances)]
     return Scores(**dict(zip(columns_for(top), columns, strict=True)))
 
 
-def _failed(names: list[str], errors: list[str | None], top: int) -> Scores:
-    def blank(kind: type) -> Any:
-        if kind is str:
-            return [None] * len(names)
-        return np.full(len(names), np.nan if kind is float else False)
-
-    blanks = {name: blank(kind) for name, kind in columns_for(top).items()}
-    return Scores(**blanks | {"path": names, "error": errors})
+def _empty() -> Scores:
+    columns = columns_for(1).items()
+    return Scores(**{name: [] if kind is str else np.empty(0, kind) for name, kind in columns})

@@ -94,7 +94,10 @@ def test_normal_equations(kernels, n, m, layout):
     (X, labels), atoms = curves(n), curves(m, seed=1)[0]
     system, targets, K = np.ones((m, m)), np.ones((m, 4)), gram_of(layout(X), atoms)
     vectors = kernels.vectors(KERNEL, atoms, atoms[0], system.dtype)
-    kernels.add_normal_equations(vectors, layout(X), labels, system, targets, 2)
+    twin = np.zeros((m, m)) if layout is np.float32 else None
+    kernels.add_normal_equations(vectors, layout(X), labels, system, targets, 2, twin)
+    if twin is not None:
+        np.testing.assert_allclose(np.tril(twin), np.tril(K.T @ K), rtol=256 * EPS)
     np.testing.assert_allclose(np.tril(system), np.tril(1 + K.T @ K), rtol=256 * EPS)
     np.testing.assert_allclose(targets, 1 + K.T @ np.eye(4)[labels], rtol=256 * EPS)
 

@@ -27,13 +27,13 @@ def test_every_file_has_its_row_and_every_good_one_is_right(model, simulated, ma
 def test_files_are_read_only_as_results_are_taken(model, many, monkeypatch):
     from pyklr.scoring import pipeline
 
-    sizes, read_batch = [], pipeline.read_batch
+    sizes, read_features = [], pipeline.read_features
 
-    def spy(chips, *args, **settings):
+    def spy(trained, chips, convention):
         sizes.append(len(chips))
-        return read_batch(chips, *args, **settings)
+        return read_features(trained, chips, convention)
 
-    monkeypatch.setattr(pipeline, "read_batch", spy)
+    monkeypatch.setattr(pipeline, "read_features", spy)
     next(score_paths(model, many, n_jobs=1))
     assert sizes == [pipeline.BLOCK]
 

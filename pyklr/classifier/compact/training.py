@@ -1,7 +1,8 @@
 """Fits a compact model, and with little more work the models that lack a fold or a class.
 
-Ridge weights come from normal equations, which are sums over views. Each fold keeps its own sum, so
-leaving it out is a subtraction. An atom is a mean of views, and loses those of the fold likewise.
+Ridge weights come from normal equations, which are sums over views. Each fold keeps its own sum, as
+do a few classes, so leaving one out is a subtraction. An atom is a mean of views, and loses those
+of the fold likewise.
 """
 
 from collections.abc import Iterator
@@ -43,7 +44,8 @@ class Training:
     """Atoms come from the views given here. Ridge weights also learn from any that `add` brings.
 
     Views are projected, and `labels` numbers their classes from 0, with none missing. `class_size`
-    is the usual number of samples that a class's views were made from.
+    is the usual number of samples that a class's views were made from. The `spared` classes are
+    those that `without_class` can leave out.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Training:
         labels: np.ndarray,
         folds: np.ndarray,
         n_folds: int,
+        spared: np.ndarray,
         class_size: float,
         seed: int,
         backend: str,
@@ -66,7 +69,7 @@ class Training:
         each = np.clip(_ATOMS_A_CLASS * len(sizes), _FEWEST_ATOMS, most) // len(sizes)
         wanted = np.minimum(max(each, _FEWEST_A_CLASS), -(-sizes // _VIEWS_AN_ATOM))
         require_memory(
-            8 * (n_folds + 4) * int(wanted.sum()) ** 2,
+            8 * (n_folds + len(spared) + 4) * int(wanted.sum()) ** 2,
             f"a fit with {len(sizes):,} classes",
             "set n_atoms (--atoms on the command line) to learn a smaller dictionary",
         )
@@ -84,11 +87,22 @@ class Training:
         self.dictionary = Dictionary(kernel, _LAM, samples, np.arange(len(samples)), counts)
         self._vectors = Vectors(self.dictionary, backends.load(backend))
         self._sums = [self._no_sums() for _ in range(n_folds)]
+        self._class_systems = {label: self._no_sums()[0] for label in spared.tolist()}
         self.add(views, labels, folds)
 
     def add(self, views: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> None:
+        atoms, backend = self._vectors.packed(F64), self._vectors.backend
+        owners = np.where(np.isin(labels, self.spared), labels, -1)
         for fold, sums in enumerate(self._sums):
-            self._add(views[folds == fold], labels[folds == fold], sums)
+            for owner in np.unique(owners[folds == fold]).tolist():
+                rows, twin = (folds == fold) & (owners == owner), self._class_systems.get(owner)
+                backend.add_normal_equations(
+                    atoms, views[rows], labels[rows], *sums, self._n_jobs, twin
+                )
+
+    @property
+    def spared(self) -> list[int]:
+        return [*self._class_systems]
 
     def finish(
         self, projection: Sphere, X: np.ndarray, labels: np.ndarray, folds: np.ndarray
@@ -134,8 +148,8 @@ class Training:
 
     def without_class(self, label: int, X: np.ndarray) -> Judgement:
         """What a model without this class's atoms and views says of some samples, once finished."""
-        dictionary, rows, sums = self.dictionary, self._members[label], self._no_sums()
-        self._add(self._views[rows], self._labels[rows], sums)
+        # Its views add only to its own column of the targets, which goes.
+        dictionary, sums = self.dictionary, (self._class_systems[label], np.zeros(1))
         weights = np.delete(self._weights_without(sums, dictionary.labels == label), label, axis=1)
         others = [
             dictionary.samples[group] for i, group in enumerate(dictionary.groups) if i != label
@@ -158,12 +172,6 @@ class Training:
     def _no_sums(self) -> tuple[np.ndarray, np.ndarray]:
         size = len(self.dictionary)
         return np.zeros((size, size)), np.zeros((size, len(self.dictionary.counts)))
-
-    def _add(self, views: np.ndarray, labels: np.ndarray, sums: tuple[np.ndarray, ...]) -> None:
-        atoms, (system, targets) = self._vectors.packed(F64), sums
-        self._vectors.backend.add_normal_equations(
-            atoms, views, labels, system, targets, self._n_jobs
-        )
 
     def _solve(self, system: np.ndarray, targets: np.ndarray) -> np.ndarray:
         if not self._vectors.backend.solve(system, targets, self._n_jobs):

@@ -1,0 +1,30 @@
+"""Files to features. The core takes what it can straight from the files' bytes."""
+
+import numpy as np
+
+from pyklr.backends.native import Native
+from pyklr.chips import ChipList, Convention, read_batch
+from pyklr.chips.quick import QuickReader
+from pyklr.chips.reader import Reader
+from pyklr.recognition.trained import Trained
+
+
+def read_features(
+    trained: Trained, chips: ChipList, convention: Convention
+) -> tuple[np.ndarray, list[str | None]]:
+    """On one thread. A chip that has an error gets zeros."""
+    recipe, kernels = trained.recipe, trained.model.kernels
+    features = np.empty((len(chips), recipe.n_features), np.float32)
+    is_left = np.ones(len(chips), bool)
+    if isinstance(kernels, Native) and (compiled := recipe.compiled(kernels.name)):
+        reader = QuickReader(Reader(convention, trained.spacing), recipe.window, kernels)
+        for rows, raw in reader.groups(chips):
+            if done := compiled.run(*raw, 1):
+                features[rows], is_left[rows] = done
+    errors: list[str | None] = [None] * len(chips)
+    if left := np.flatnonzero(is_left).tolist():
+        batch = read_batch(chips.take(left), recipe.window, convention, False, trained.spacing)
+        features[left] = trained.features_of(batch.crops, 1)
+        for row, error in zip(left, batch.errors, strict=True):
+            errors[row] = error
+    return features, errors
