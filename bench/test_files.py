@@ -141,13 +141,13 @@ def test_damaged_files_at_scale(timed, models, tmp_path, count):
 @pytest.mark.parametrize(
     ("features", "caller"), [("robust", "command"), ("paper", "command"), ("robust", "Python")]
 )
-def test_dask(timed, models, tmp_path, workers, features, caller):
+def test_dask(timed, models, many_files, tmp_path, workers, features, caller):
     from distributed import Client, LocalCluster
 
-    folder, path = workloads.raw_files(tmp_path, 100_000), models / f"{features}.klr"
+    folder, path = many_files, models / f"{features}.klr"
     model, out = Recognizer.load(path), tmp_path / "out.csv"
     case, name = (
-        f"Dask, 100,000 files, {features}, {caller}",
+        f"Dask, 200,000 files, {features}, {caller}",
         ["one worker", "two workers"][workers - 1],
     )
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

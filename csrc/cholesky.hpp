@@ -38,12 +38,6 @@ inline void solve_panel(const Dense& lower, double* panel) {
     }
 }
 
-// One panel of a strip, as a matrix.
-inline auto panel_of(const Panels<double>& strip, Index column) {
-    using Panel = Eigen::Matrix<double, Eigen::Dynamic, panel_width, Eigen::RowMajor>;
-    return Panel::Map(strip.panel(column), strip.depth, panel_width);
-}
-
 // Overwrites the lower triangle with L. False if the matrix is not positive definite.
 inline bool factorize(Dense matrix, const Team& team) {
     const Index n = matrix.rows(), most = pivots_at_once(n);

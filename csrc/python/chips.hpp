@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../one_pass.hpp"
+#include "../warp.hpp"
 #include "calls.hpp"
 
 namespace pyklr {
@@ -121,6 +122,36 @@ py::object decide_features(const OnePass& self, const Contiguous<float>& feature
         [&](const Team& team, const UseVerdict& use) { self.decide(rows, team, use); })[0];
 }
 
+Array<float> warped(const Contiguous<float>& images, const Array<float>& rows,
+                    const Array<float>& columns, float offset, const Contiguous<Index>& down,
+                    const Contiguous<Index>& across) {
+    const auto fits = [&](const py::array& each) {
+        return each.ndim() == 3 && std::equal(each.shape(), each.shape() + 3, images.shape());
+    };
+    require(images.ndim() == 3 && fits(rows) && fits(columns),
+            "the positions have the wrong shape");
+    const Index height = images.shape(1), width = images.shape(2);
+    const auto downs = span(down.data(), down.size()),
+               acrosses = span(across.data(), across.size());
+    require(down.size() && across.size() && downs.minCoeff() + acrosses.minCoeff() >= 0 &&
+                downs.maxCoeff() + acrosses.maxCoeff() < height * width,
+            "no such pixel");
+    const auto plane = [=](const Array<float>& each, Index i) {
+        constexpr Index size = sizeof(float);
+        return Strided<float>{each.data(i), height, width, each.strides(1) / size,
+                              each.strides(2) / size};
+    };
+    Array<float> out({images.shape(0), height, width});
+    released([&, to = out.mutable_data()] {
+        for (Index i = 0; i < images.shape(0); ++i) {
+            warp(images.data(i), plane(rows, i), plane(columns, i), offset,
+                 {down.data(), down.size()}, {across.data(), across.size()},
+                 to + i * height * width);
+        }
+    });
+    return out;
+}
+
 template <typename Pass>
 py::class_<Pass> bind_pass(py::module_& module, const char* name) {
     return py::class_<Pass>(module, name, py::module_local())
@@ -130,6 +161,7 @@ py::class_<Pass> bind_pass(py::module_& module, const char* name) {
 }
 
 void bind_chips(py::module_& module) {
+    module.def("warp", warped);
     bind_pass<Features>(module, "Features").def("run", extract);
     bind_pass<OnePass>(module, "OnePass").def("run", recognize).def("decide", decide_features);
 }

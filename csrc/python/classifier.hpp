@@ -194,6 +194,28 @@ void bind_model(py::module_& module, const char* name) {
         });
 }
 
+template <typename T>
+void bind_normal_equations(py::module_& module) {
+    module.def(
+        "add_normal_equations",
+        [](const Vectors<T>& atoms, const py::array& X, const Contiguous<Index>& labels,
+           Matrix system, Matrix targets, int threads, std::optional<Matrix> twin) {
+            const Index m = atoms.size();
+            const Dense left = dense(system, m, m), right = dense(targets, m, targets.shape(1));
+            auto second = twin ? std::optional(dense(*twin, m, m)) : std::nullopt;
+            require(labels.size() == X.shape(0), "each sample needs one label");
+            require_indices(labels, right.cols(), "no such class");
+            with_samples(atoms, X, [&](auto view) {
+                on_team(threads, [&](const Team& team) {
+                    add_normal_equations(atoms, view, labels.data(), left, right, team,
+                                         second ? &*second : nullptr);
+                });
+            });
+        },
+        "atoms"_a, "X"_a, "labels"_a, "system"_a.noconvert(), "targets"_a.noconvert(), "threads"_a,
+        "twin"_a.noconvert());
+}
+
 void bind_fitting(py::module_& module) {
     module.def("lower_gram",
                [](const Vectors<double>& vectors, const Array<double>& samples, int threads) {
@@ -250,24 +272,8 @@ void bind_fitting(py::module_& module) {
         on_team(threads, [&](const Team& team) { extend(rows, places, given, out, team); });
         return extended;
     });
-    module.def(
-        "add_normal_equations",
-        [](const Vectors<double>& atoms, const py::array& X, const Contiguous<Index>& labels,
-           Matrix system, Matrix targets, int threads, std::optional<Matrix> twin) {
-            const Index m = atoms.size();
-            const Dense left = dense(system, m, m), right = dense(targets, m, targets.shape(1));
-            auto second = twin ? std::optional(dense(*twin, m, m)) : std::nullopt;
-            require(labels.size() == X.shape(0), "each sample needs one label");
-            require_indices(labels, right.cols(), "no such class");
-            with_samples(atoms, X, [&](auto view) {
-                on_team(threads, [&](const Team& team) {
-                    add_normal_equations(atoms, view, labels.data(), left, right, team,
-                                         second ? &*second : nullptr);
-                });
-            });
-        },
-        "atoms"_a, "X"_a, "labels"_a, "system"_a.noconvert(), "targets"_a.noconvert(), "threads"_a,
-        "twin"_a.noconvert());
+    bind_normal_equations<float>(module);
+    bind_normal_equations<double>(module);
 }
 
 void bind_classifier(py::module_& module) {

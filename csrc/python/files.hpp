@@ -31,7 +31,7 @@ Index read_start([[maybe_unused]] const std::string& path, [[maybe_unused]] std:
     return size;
 }
 
-std::vector<Index> read_starts(const py::list& names, Contiguous<std::uint8_t> rows) {
+std::vector<Index> read_starts(const py::list& names, Contiguous<std::uint8_t> rows, Index count) {
     std::vector<std::string> paths;
     for (const py::handle name : names) {
         const auto encoded =
@@ -40,10 +40,11 @@ std::vector<Index> read_starts(const py::list& names, Contiguous<std::uint8_t> r
         paths.push_back(encoded ? encoded.cast<std::string>() : "");
     }
     require(rows.ndim() == 2 && rows.shape(0) == Index(paths.size()), "each file needs one row");
+    require(0 <= count && count <= rows.shape(1), "the rows are too short");
     return released([&, to = rows.mutable_data(), width = rows.shape(1)] {
         std::vector<Index> sizes;
         for (const std::string& path : paths) {
-            sizes.push_back(read_start(path, to + sizes.size() * width, width));
+            sizes.push_back(read_start(path, to + sizes.size() * width, count));
         }
         return sizes;
     });

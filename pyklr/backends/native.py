@@ -94,9 +94,9 @@ class Native(Backend):
     def one_pass(self, parts: Parts) -> WholePass:
         return self.core.OnePass(parts)
 
-    def read_starts(self, paths: list[str], rows: np.ndarray) -> list[int]:
-        """Fill each row with the first bytes of a file. Its size is -1 if that failed."""
-        return self.core.read_starts(paths, rows)
+    def read_starts(self, paths: list[str], rows: np.ndarray, count: int) -> list[int]:
+        """Put each file's first `count` bytes in its row, and give its size, or -1 on failure."""
+        return self.core.read_starts(paths, rows, count)
 
     def header_keys(
         self, rows: np.ndarray, beginnings: Sequence[bytes], end_mark: bytes, longest: int
@@ -129,6 +129,17 @@ class Native(Backend):
         make = self.core.Model32 if vectors.dtype == F32 else self.core.Model64
         order = getattr(self.core.Ranking, ranking)
         return _Decider(make(vectors.packed, order, with_gain, classes, ridge, slack))
+
+    def warp(
+        self,
+        images: np.ndarray,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        offset: float,
+        places: tuple[np.ndarray, np.ndarray],
+    ) -> np.ndarray:
+        rows, columns = (np.broadcast_to(each, images.shape) for each in (rows, columns))
+        return self.core.warp(images, rows, columns, offset, *places)
 
     def lower_gram(
         self, kernel: Kernel, samples: np.ndarray, centre: np.ndarray, n_jobs: int | None

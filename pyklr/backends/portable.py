@@ -84,6 +84,24 @@ class Backend:
         """Whether the back end has a `decider` for models with this kernel."""
         return False
 
+    def warp(
+        self,
+        images: np.ndarray,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        offset: float,
+        places: tuple[np.ndarray, np.ndarray],
+    ) -> np.ndarray:
+        """Each float32 image at these positions. With `offset` added and the fraction dropped, a
+        position picks the nearest entry of its axis's `places`, and the two add up to a flat place.
+        """
+        down, across = (
+            table.take((positions + np.float32(offset)).astype(np.intp), mode="clip")
+            for table, positions in zip(places, (rows, columns), strict=True)
+        )
+        firsts = np.arange(0, images.size, images[0].size)[:, None, None]
+        return images.take(down + across + firsts)
+
     def lower_gram(
         self, kernel: Kernel, samples: np.ndarray, centre: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:

@@ -1,5 +1,6 @@
 """PNG, JPEG, BMP and PGM pictures as 2-D arrays, at the depth that they were saved with."""
 
+import re
 import struct
 from functools import cache
 from importlib import import_module
@@ -14,6 +15,11 @@ from pyklr.errors import ChipError
 _PILLOW = {b"\x89P": "Png", b"\xff\xd8": "Jpeg", b"BM": "Bmp", b"P5": "Ppm", b"P2": "Ppm"}
 _SEGMENT = struct.Struct(">HHBHHB")  # A JPEG marker and its length, then what a frame states.
 _BASELINE, _BEFORE_FRAME = 0xFFC0, {*range(0xFFE0, 0xFFF0), 0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE}
+_PLAIN_PNG = re.compile(
+    rb".{12}IHDR(?P<columns>.{4})(?P<rows>.{4})[\x08\x10]\0{4}.{8}(pHYs.{17}|tIME.{15})*IDAT",
+    re.DOTALL,
+)
+_PNG_END = b"IEND\xae\x42\x60\x82"
 _PNG_DEPTH = 24  # Where a PNG file states its bits a channel.
 _ROUNDING = 4  # Grey levels by which lossy coding may part the channels of a grey picture.
 # Colour fringes at bright returns part the channels by up to 0.15 of the brightness, on average
@@ -30,11 +36,13 @@ def is_picture(start: bytes) -> bool:
 def decode_picture(data: bytes) -> np.ndarray:
     """The grey levels, as they are stored: an orientation tag is ignored."""
     kind = _PILLOW[data[:2]]
-    if kind == "Jpeg" and (shape := _shape_if_whole_and_grey(data)):
-        from imagecodecs import jpeg8_decode
+    if shape := _plain_jpeg(data) if kind == "Jpeg" else kind == "Png" and _plain_png(data):
+        import imagecodecs  # It is faster than Pillow, and lets other threads run meanwhile.
 
         check_shape(*shape)
-        return jpeg8_decode(data)  # It takes half of Pillow's time, and lets other threads run.
+        return to_grey(
+            (imagecodecs.jpeg8_decode if kind == "Jpeg" else imagecodecs.png_decode)(data)
+        )
     picture = _pillow_format(kind)(BytesIO(data))
     check_shape(picture.height, picture.width)
     if kind == "Png":
@@ -73,8 +81,15 @@ def check_single(images: int) -> None:
         raise ChipError(f"the file holds {images} images: save one in each file, or a .npy stack")
 
 
-def _shape_if_whole_and_grey(jpeg: bytes) -> tuple[int, int] | None:
-    """imagecodecs would fill a file that was cut short with grey, and has no limit on size."""
+def _plain_png(png: bytes) -> tuple[int, int] | None:
+    """The shape of a whole grey picture of 8 or 16 bits, with nothing for libpng to warn of."""
+    if not (start := _PLAIN_PNG.match(png)) or not png.endswith(_PNG_END):
+        return None
+    return int.from_bytes(start["rows"]), int.from_bytes(start["columns"])
+
+
+def _plain_jpeg(jpeg: bytes) -> tuple[int, int] | None:
+    """The shape of a whole grey picture. imagecodecs would fill a truncated one with grey."""
     at = 2
     while jpeg.endswith(b"\xff\xd9") and at + _SEGMENT.size <= len(jpeg):
         marker, length, bits, rows, columns, channels = _SEGMENT.unpack_from(jpeg, at)

@@ -6,87 +6,93 @@ It only passes over what it cannot serve: `read_batch` reads those chips again, 
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pyklr.backends.native import Native
 from pyklr.chips.chip_list import ChipList
+from pyklr.chips.convention import Convention
 from pyklr.chips.limits import HEADER_BYTES
 from pyklr.chips.phoenix import END_MARK, LAYOUT_KEYS
 from pyklr.chips.raw import RawChips
-from pyklr.chips.reader import PLAIN, Reader, Unchecked
+from pyklr.chips.reader import Reader, Unchecked
+from pyklr.chips.spacing import Spacing
 
 _AT_ONCE = 32
-_LONGEST_START = 256 << 10
+_LONGEST_START = 258 << 10  # Rows a power of two apart would fight for the same cache lines.
 _SLACK = 1024  # Neighbours differ a little in length.
+_MOST_LAYOUTS = 512
 
 
 class _Desk(threading.local):
     """Kept from block to block, since fresh memory costs more than filling it does."""
 
     def __init__(self) -> None:
-        self.memory, self.reach = np.empty(_AT_ONCE * _LONGEST_START, np.uint8), HEADER_BYTES
+        self.starts = np.empty((_AT_ONCE, _LONGEST_START), np.uint8)
+        self.reach = HEADER_BYTES
+        # Few files of a disc differ in layout, so only the first of each has its header parsed.
+        # Each layout has what such a file would give in every row of `starts`.
+        self.layouts: dict[Any, list[Unchecked]] = {}
 
 
 _desk = _Desk()
 
 
-class _Place(NamedTuple):
-    """Where a Phoenix file holds its window."""
-
-    dtype: np.dtype
-    offset: int
-    strides: tuple[int, ...]
-    reach: int
-
-
 class QuickReader:
     """For one block of chips on one thread."""
 
-    def __init__(self, reader: Reader, window: int, core: Native) -> None:
-        self._reader, self._window, self._core = reader, window, core
-        # Few files of a disc differ in layout, so only the first of each has its header parsed.
-        self._places: dict[tuple[int, bytes], _Place] = {}
+    def __init__(
+        self, window: int, convention: Convention, spacing: Spacing | None, core: Native
+    ) -> None:
+        self._reader, self._window, self._core = Reader(convention, spacing), window, core
+        self._terms = repr((window, spacing))  # A layout's pixels depend on these too.
 
     def groups(self, chips: ChipList) -> Iterator[tuple[list[int], RawChips]]:
         """Rows of `chips`, with their pixels, which hold until the next group is asked for."""
         paths = [path for path, _ in chips.entries()]
         for first in range(0, len(paths), _AT_ONCE):
-            for reading, images in self._images(paths[first : first + _AT_ONCE], first).items():
-                yield [*images], RawChips(tuple(images.values()), *reading)
+            images: defaultdict[tuple[str, int], dict[int, np.ndarray]] = defaultdict(dict)
+            for row, chip in enumerate(self._read(paths[first : first + _AT_ONCE]), first):
+                if chip:
+                    images[chip.reading][row] = chip.image
+            for reading, own in images.items():
+                yield [*own], RawChips(tuple(own.values()), *reading)
 
-    def _images(self, paths: list[str], first: int) -> dict[tuple[str, int], dict[int, np.ndarray]]:
-        starts = _desk.memory[: len(paths) * _desk.reach].reshape(len(paths), -1)
-        sizes = self._core.read_starts(paths, starts)
+    def _read(self, paths: list[str]) -> list[Unchecked | None]:
+        starts, reach, layouts = _desk.starts[: len(paths)], _desk.reach, _desk.layouts
+        sizes = self._core.read_starts(paths, starts, reach)
         keys = self._core.header_keys(starts, LAYOUT_KEYS, END_MARK, HEADER_BYTES)
-        images: defaultdict[tuple[str, int], dict[int, np.ndarray]] = defaultdict(dict)
-        shape, width, longest = (self._window,) * 2, starts.shape[1], HEADER_BYTES
-        memory = _desk.memory.data
-        for row, key in enumerate(zip(sizes, keys, strict=True)):
-            place = self._places.get(key)
-            if place and place.reach <= width:
-                image = np.ndarray(
-                    shape, place.dtype, memory, row * width + place.offset, place.strides
-                )
-                images[PLAIN][first + row], reach = image, place.reach
-            elif found := self._first_look(paths[row], starts[row], key):
-                images[found.reading][first + row], reach = found.image, found.reach
-            else:
-                continue
-            longest = reach if reach > longest else longest
+        found = [
+            known[row]
+            if (known := layouts.get(key := (size, header, self._terms)))
+            and known[0].reach <= reach
+            else self._first_look(paths[row], starts[row, :reach], key)
+            for row, (size, header) in enumerate(zip(sizes, keys, strict=True))
+        ]
+        longest = max([HEADER_BYTES, *(chip.reach for chip in found if chip)])
         _desk.reach = min(longest + _SLACK, _LONGEST_START)
-        return images
+        return found
 
-    def _first_look(self, path: str, start: np.ndarray, key: tuple[int, bytes]) -> Unchecked | None:
+    def _first_look(
+        self, path: str, start: np.ndarray, key: tuple[int, bytes, str]
+    ) -> Unchecked | None:
         size = key[0]
         try:
-            found = self._reader.unchecked(
+            chip = self._reader.unchecked(
                 path, start.data[:size] if size > 0 else None, size, self._window
             )
         except Exception:
             return None
-        if found and found.is_told_by_layout and np.may_share_memory(image := found.image, start):
-            offset = image.ctypes.data - start.ctypes.data
-            self._places[key] = _Place(image.dtype, offset, image.strides, found.reach)
-        return found
+        if chip and chip.is_told_by_layout and np.may_share_memory(image := chip.image, start):
+            if len(_desk.layouts) >= _MOST_LAYOUTS:
+                _desk.layouts.clear()
+            offset, strides = (
+                image.ctypes.data - start.ctypes.data,
+                (_LONGEST_START, *image.strides),
+            )
+            images = np.ndarray(
+                (_AT_ONCE, *image.shape), image.dtype, _desk.starts, offset, strides
+            )
+            _desk.layouts[key] = [chip._replace(image=each) for each in images]
+        return chip

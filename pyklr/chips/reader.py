@@ -21,7 +21,7 @@ from pyklr.chips.stacks import Stack, open_stack, split_stack
 from pyklr.chips.storage import Archive, archive_around, open_archive, read_start, read_whole
 from pyklr.errors import ChipError
 
-PLAIN = "plain", 0  # A Phoenix file has no missing pixels and no convention.
+_PLAIN = "plain", 0  # A Phoenix file has no missing pixels and no convention.
 _HEADER_SLACK = 256  # Headers on one disc differ in length by a few bytes.
 _OPEN_STACKS = 8  # A shuffled manifest hops between stacks.
 _STACK_ENDINGS = ("]", "y", "z", "Y", "Z")  # A quick test before the full one.
@@ -95,7 +95,7 @@ class Reader:
                 if self._differs(header.spacing or self._stated):
                     return None
                 image = self._window_of(path, header, data, window)
-                return Unchecked(image, PLAIN, self._reach, header.is_told_by_layout)
+                return Unchecked(image, _PLAIN, self._reach, header.is_told_by_layout)
             stored = self._decode(path, bytes(data), size)
         convention = stored.convention
         if self._differs(convention.turned(stored.facts.spacing or self._stated)):

@@ -5,7 +5,6 @@ import numpy as np
 from pyklr.backends.native import Native
 from pyklr.chips import ChipList, Convention, read_batch
 from pyklr.chips.quick import QuickReader
-from pyklr.chips.reader import Reader
 from pyklr.recognition.trained import Trained
 
 
@@ -17,10 +16,11 @@ def read_features(
     features = np.empty((len(chips), recipe.n_features), np.float32)
     is_left = np.ones(len(chips), bool)
     if isinstance(kernels, Native) and (compiled := recipe.compiled(kernels.name)):
-        reader = QuickReader(Reader(convention, trained.spacing), recipe.window, kernels)
+        reader = QuickReader(recipe.window, convention, trained.spacing, kernels)
         for rows, raw in reader.groups(chips):
             if done := compiled.run(*raw, 1):
-                features[rows], is_left[rows] = done
+                where = np.array(rows)
+                features[where], is_left[where] = done
     errors: list[str | None] = [None] * len(chips)
     if left := np.flatnonzero(is_left).tolist():
         batch = read_batch(chips.take(left), recipe.window, convention, False, trained.spacing)

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from pyklr import KLRClassifier, backends
 from pyklr.backends import native
+from pyklr.classifier.compact import training
 from pyklr.kernels import Kernel
 from tests.support import curves, needs_native
 
@@ -100,6 +101,28 @@ def test_normal_equations(kernels, n, m, layout):
         np.testing.assert_allclose(np.tril(twin), np.tril(K.T @ K), rtol=256 * EPS)
     np.testing.assert_allclose(np.tril(system), np.tril(1 + K.T @ K), rtol=256 * EPS)
     np.testing.assert_allclose(targets, 1 + K.T @ np.eye(4)[labels], rtol=256 * EPS)
+
+
+def test_float32_rounding_in_large_normal_equations_is_far_below_a_compact_models_damping(kernels):
+    (X, labels), atoms = curves(training._ENOUGH_FOR_F32), curves(101, seed=1)[0]
+    vectors = kernels.vectors(KERNEL, atoms, atoms[0], np.dtype(np.float32))
+    system, K = np.zeros((101, 101)), np.float64(vectors.values(X))
+    kernels.add_normal_equations(vectors, X, labels, system, np.zeros((101, 4)), 2)
+    error = np.tril(system - K.T @ K)
+    damping = training._DAMPING * system.diagonal().mean()
+    assert np.linalg.norm(error + np.tril(error, -1).T, 2) < damping / 20
+
+
+@pytest.mark.parametrize("columns_shape", [(9,), (3, 7, 9)])
+def test_warp(kernels, columns_shape):
+    rng = np.random.default_rng(0)
+    images = rng.random((3, 7, 9), np.float32)
+    rows, columns = (np.float32(rng.normal(0, 6, shape)) for shape in ((3, 7, 1), columns_shape))
+    down, across = (
+        np.floor(p + 4).clip(0, last).astype(int) for p, last in ((rows, 6), (columns, 8))
+    )
+    found = kernels.warp(images, rows, columns, 4, (np.arange(7) * 9, np.arange(9)))
+    np.testing.assert_array_equal(found, images[np.arange(3)[:, None, None], down, across])
 
 
 @needs_native

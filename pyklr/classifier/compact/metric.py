@@ -45,7 +45,7 @@ def learn_projection(
     every = _thinned(np.ones(len(X), bool))
     views = X[every]
     centre = views.mean(axis=0, dtype=np.float64).astype(np.float32)
-    spread = scatter(views, centre, n_jobs)
+    spread, centred = scatter(views, centre, n_jobs), views - centre
     changed = _thinned(originals != np.arange(len(X)))
     nuisance = _shape(scatter(X[changed] - X[originals[changed]], 0, n_jobs))
     classes, numbers = np.unique(labels[every], return_inverse=True)
@@ -65,13 +65,16 @@ def learn_projection(
         left = np.sqrt(np.minimum(sizes[0] / sizes[1:], 1))  # what is left along each direction
         shrink = np.eye(len(centre)) - (directions * (1 - left)) @ directions.T
         components = shrink @ leading_axes(shrink @ signal @ shrink, _COMPONENTS)
-        lengths = np.linalg.norm((views - centre) @ shrink.astype(np.float32), axis=1)
+        removed = directions * np.sqrt(1 - left**2)
+        lengths = np.sqrt(
+            np.maximum(_squares(centred) - _squares(centred @ removed.astype(np.float32)), 0)
+        )
         gain = 1 / max(float(by_class_size(class_size, *_REACH) * np.median(lengths)), LEAST_LENGTH)
         # Fisher's discriminant, scaled to run from 0 to 1 along the ramp.
         way = np.linalg.solve(overlap + _SWITCH_RIDGE / len(near) * np.eye(len(near)), far - near)
         way /= (way @ (far - near) + _TINY) * (_RAMP[1] - _RAMP[0])
     offset = (centre - near) @ way - _RAMP[0] / (_RAMP[1] - _RAMP[0])
-    axes = np.column_stack([gain * components, gain * directions * np.sqrt(1 - left**2), way])
+    axes = np.column_stack([gain * components, gain * removed, way])
     layout = Layout(_SHRUNK, gain, float(offset), _SWITCH_HEIGHT)
     return Sphere(centre, axes.astype(np.float32), layout)
 
@@ -80,6 +83,10 @@ def _thinned(mask: np.ndarray) -> np.ndarray:
     """At random, since an even step could meet the same kinds of view in every sample."""
     rows = np.flatnonzero(mask)
     return np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])
+
+
+def _squares(rows: np.ndarray) -> np.ndarray:
+    return np.vecdot(rows, rows)
 
 
 def _shape(spread: np.ndarray) -> np.ndarray:

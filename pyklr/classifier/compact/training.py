@@ -37,6 +37,8 @@ _ATOMS_A_CLASS, _FEWEST_ATOMS, _MOST_ATOMS = (
 )  # The most go by class size.
 _FEWEST_A_CLASS, _VIEWS_AN_ATOM = 4, 4
 _LEAST_SHARE = 0.5  # of its views that an atom must keep, when a fold is left out
+# Over so many views, the rounding of float32 products stays far below the damping.
+_ENOUGH_FOR_F32 = 24_000
 _BLOCK_ROWS = 1024
 
 
@@ -86,12 +88,13 @@ class Training:
         samples = np.vstack(atoms).astype(F64)
         self.dictionary = Dictionary(kernel, _LAM, samples, np.arange(len(samples)), counts)
         self._vectors = Vectors(self.dictionary, backends.load(backend))
+        self._precision = F32 if len(views) > _ENOUGH_FOR_F32 and backend != "numpy" else F64
         self._sums = [self._no_sums() for _ in range(n_folds)]
         self._class_systems = {label: self._no_sums()[0] for label in spared.tolist()}
         self.add(views, labels, folds)
 
     def add(self, views: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> None:
-        atoms, backend = self._vectors.packed(F64), self._vectors.backend
+        atoms, backend = self._vectors.packed(self._precision), self._vectors.backend
         owners = np.where(np.isin(labels, self.spared), labels, -1)
         for fold, sums in enumerate(self._sums):
             for owner in np.unique(owners[folds == fold]).tolist():

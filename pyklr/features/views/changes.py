@@ -6,6 +6,8 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from pyklr.backends.native import Native, available
+from pyklr.backends.portable import Backend
 from pyklr.features.registration import WINDOW
 from pyklr.features.views.anatomy import AXIS, MARGIN, Anatomy
 
@@ -119,10 +121,8 @@ def _sloped(chips: Anatomy, slope: np.ndarray) -> np.ndarray:
 
 def _sampled(pixels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The nearest pixels. Interpolation would smooth the speckle, and so mark the view as made."""
-    offset = np.float32(WINDOW + _MIDDLE + 0.5)
-    places = _ROWS.take((rows + offset).astype(np.intp), mode="clip")
-    places += _COLUMNS.take((columns + offset).astype(np.intp), mode="clip")
-    return _gathered(pixels, places)
+    kernels = Native() if available() else Backend()  # The two agree to the bit.
+    return kernels.warp(pixels, rows, columns, WINDOW + _MIDDLE + 0.5, (_ROWS, _COLUMNS))
 
 
 def _gathered(values: np.ndarray, places: np.ndarray) -> np.ndarray:

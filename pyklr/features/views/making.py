@@ -80,17 +80,28 @@ def make_views(
 ) -> Views:
     """The views of some crops. Each crop's depend only on it, its class's size and its seed."""
 
+    starts = np.cumsum([0, *view_counts(class_sizes)])
+    features = np.empty((starts[-1], recipe.n_features), np.float32)
+
     def of_block(chips: slice) -> Views:
-        pixels = as_float32(crops[chips], chips.start)
-        views = _views(recipe, pixels, class_sizes[chips], seeds[chips], backend)
+        pixels, out = (
+            as_float32(crops[chips], chips.start),
+            features[starts[chips.start] : starts[chips.stop]],
+        )
+        views = _views(recipe, pixels, class_sizes[chips], seeds[chips], backend, out)
         return views._replace(chip=views.chip + chips.start)
 
-    blocks = thread_map(of_block, split(len(crops), _CHIPS_AT_ONCE), n_jobs)
-    return Views(*map(np.concatenate, zip(*blocks, strict=True)))
+    _, *facts = zip(*thread_map(of_block, split(len(crops), _CHIPS_AT_ONCE), n_jobs), strict=True)
+    return Views(features, *map(np.concatenate, facts))
 
 
 def _views(
-    recipe: Recipe, crops: np.ndarray, class_sizes: np.ndarray, seeds: np.ndarray, backend: str
+    recipe: Recipe,
+    crops: np.ndarray,
+    class_sizes: np.ndarray,
+    seeds: np.ndarray,
+    backend: str,
+    features: np.ndarray,
 ) -> Views:
     counts = view_counts(class_sizes)
     plans = [*map(_plan, counts.tolist(), seeds.tolist())]
@@ -104,7 +115,6 @@ def _views(
     stretch = 1 + most_stretch * (2 * draws[:, 1] - 1)
     is_mirrored = draws[:, 2] < by_class_size(sizes, *_MIRRORED_SHARE) * is_changed
 
-    features = np.empty((len(chip), recipe.n_features), np.float32)
     features[kinds == 0] = recipe.extract(crops, 1, backend)
     for number, kind in enumerate(_KINDS[1:], 1):
         of_kind = np.flatnonzero(kinds == number)
