@@ -14,7 +14,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(NOT MSVC)
   # Without optimization Eigen is a hundred times slower, so a host's debug build gets it too.
-  add_compile_options(-O3 -Wno-ignored-attributes)
+  # The checks on pixels need NaN, whatever a host's own flags say.
+  add_compile_options(-O3 -fno-fast-math -Wno-ignored-attributes)
 endif()
 
 add_library(pyklr SHARED csrc/library/recognizer.cpp)

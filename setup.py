@@ -23,7 +23,7 @@ def extension(name: str, flags: list[str]) -> Pybind11Extension:
     if PLATFORM.startswith("win"):
         flags = [f"/I{EIGEN}"]
     else:
-        flags = [*flags, "-O3", "-isystem", EIGEN]
+        flags = [*flags, "-O3", "-fno-fast-math", "-isystem", EIGEN]
         if STRICT:
             flags += ["-Wall", "-Wextra", "-Werror", "-Wno-ignored-attributes"]
         # GCC 12 finds uninitialized values in its own AVX-512 headers.

@@ -6,6 +6,10 @@
 #include "image.hpp"
 #include "parts.hpp"
 
+#if __FINITE_MATH_ONLY__
+#error "pyklr must see NaN and infinity: build it without -ffast-math or -ffinite-math-only"
+#endif
+
 namespace pyklr {
 
 class PixelCheck {

@@ -1,5 +1,6 @@
 """PNG, JPEG, BMP and PGM pictures as 2-D arrays, at the depth that they were saved with."""
 
+import logging
 import re
 import struct
 from functools import cache
@@ -36,21 +37,15 @@ def is_picture(start: bytes) -> bool:
 def decode_picture(data: bytes) -> np.ndarray:
     """The grey levels, as they are stored: an orientation tag is ignored."""
     kind = _PILLOW[data[:2]]
-    if shape := _plain_jpeg(data) if kind == "Jpeg" else kind == "Png" and _plain_png(data):
-        import imagecodecs  # It is faster than Pillow, and lets other threads run meanwhile.
-
+    if kind in _QUICK and (shape := _QUICK[kind][0](data)):
         check_shape(*shape)
-        return to_grey(
-            (imagecodecs.jpeg8_decode if kind == "Jpeg" else imagecodecs.png_decode)(data)
-        )
+        return _by_imagecodecs(_QUICK[kind][1], data)
     picture = _pillow_format(kind)(BytesIO(data))
     check_shape(picture.height, picture.width)
     if kind == "Png":
         check_single(picture.n_frames)
         if data[_PNG_DEPTH] == 16 and picture.mode != "I;16":
-            from imagecodecs import png_decode
-
-            return to_grey(png_decode(data))  # Pillow would keep only the high bytes.
+            return _by_imagecodecs("png_decode", data)  # Pillow would keep only the high bytes.
     if picture.mode in ("P", "PA", "CMYK", "YCbCr"):
         picture = picture.convert("RGBA" if picture.mode[0] == "P" else "RGB")
     return to_grey(np.asarray(picture), lossy=kind == "Jpeg")
@@ -81,8 +76,19 @@ def check_single(images: int) -> None:
         raise ChipError(f"the file holds {images} images: save one in each file, or a .npy stack")
 
 
+def _by_imagecodecs(codec: str, data: bytes) -> np.ndarray:
+    decode = getattr(_imagecodecs(), codec)
+    try:
+        pixels = decode(data)
+    except (RuntimeError, ValueError) as error:  # Its words mean nothing to a user.
+        raise ChipError(
+            "the file is truncated or damaged (its pixels cannot be decoded)"
+        ) from error
+    return to_grey(pixels)
+
+
 def _plain_png(png: bytes) -> tuple[int, int] | None:
-    """The shape of a whole grey picture of 8 or 16 bits, with nothing for libpng to warn of."""
+    """The shape of a whole grey picture of 8 or 16 bits, which has no frames or profile."""
     if not (start := _PLAIN_PNG.match(png)) or not png.endswith(_PNG_END):
         return None
     return int.from_bytes(start["rows"]), int.from_bytes(start["columns"])
@@ -90,13 +96,26 @@ def _plain_png(png: bytes) -> tuple[int, int] | None:
 
 def _plain_jpeg(jpeg: bytes) -> tuple[int, int] | None:
     """The shape of a whole grey picture. imagecodecs would fill a truncated one with grey."""
+    if not jpeg.endswith(b"\xff\xd9"):
+        return None
     at = 2
-    while jpeg.endswith(b"\xff\xd9") and at + _SEGMENT.size <= len(jpeg):
+    while at + _SEGMENT.size <= len(jpeg):
         marker, length, bits, rows, columns, channels = _SEGMENT.unpack_from(jpeg, at)
         if marker not in _BEFORE_FRAME:
             return (rows, columns) if (marker, bits, channels) == (_BASELINE, 8, 1) else None
         at += 2 + length
     return None
+
+
+# For plain pictures imagecodecs is faster than Pillow, and lets other threads run meanwhile.
+_QUICK = {"Jpeg": (_plain_jpeg, "jpeg8_decode"), "Png": (_plain_png, "png_decode")}
+
+
+@cache
+def _imagecodecs() -> Any:
+    # Otherwise libpng's remarks would reach the screen, with no file's name.
+    logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+    return import_module("imagecodecs")
 
 
 @cache

@@ -38,7 +38,7 @@ class RawChips(NamedTuple):
             if not all(type(chip) in _PLAIN_ARRAYS for chip in chips):
                 return None
             chips = tuple(chips)
-        if differ(convention.turned(stated), spacing):
+        if differ(convention.turned(stated), spacing) or not getattr(chips, "size", 1):
             return None
         return cls(chips, convention.pixels, convention.turns)
 

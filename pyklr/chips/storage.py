@@ -148,10 +148,13 @@ class Archive:
         from imagecodecs import deflate_crc32, deflate_decode  # Over twice as fast as zlib.
 
         header = os.pread(self._descriptor, _LOCAL_HEADER.size, info.header_offset)
-        start = info.header_offset + len(header) + sum(_LOCAL_HEADER.unpack(header))
-        data = os.pread(self._descriptor, info.compress_size, start)
-        if info.compress_type == zipfile.ZIP_DEFLATED:
-            data = bytes(deflate_decode(data, raw=True, out=info.file_size))
+        try:
+            start = info.header_offset + len(header) + sum(_LOCAL_HEADER.unpack(header))
+            data = os.pread(self._descriptor, info.compress_size, start)
+            if info.compress_type == zipfile.ZIP_DEFLATED:
+                data = bytes(deflate_decode(data, raw=True, out=info.file_size))
+        except (struct.error, RuntimeError) as error:
+            raise ChipError("the file cannot be unpacked, so the archive is damaged") from error
         if (len(data), deflate_crc32(data)) != (info.file_size, info.CRC):
             raise ChipError("the file does not match its CRC checksum, so the archive is damaged")
         return data

@@ -10,6 +10,7 @@ from pyklr import KLRClassifier, Recognizer
 from pyklr.cli import main
 from pyklr.errors import ModelError
 from pyklr.recognition.export import export_onnx
+from pyklr.recognition.export.klrx import library_parts
 from pyklr.reproduce.protocols import load_split
 from tests.support import simulated
 
@@ -88,3 +89,9 @@ def test_the_librarys_file_replaces_only_its_own_kind_and_is_no_model(tmp_path, 
     out.write_bytes(model.read_bytes())
     assert main(["export", str(model), "-o", str(out)]) == 2
     assert out.read_bytes() == model.read_bytes()
+
+
+@pytest.mark.parametrize(("labels", "names"), [([b"a", b"b"], ["a", "b"]), ([7, 10], ["7", "10"])])
+def test_the_librarys_class_names_are_plain_text(labels, names):
+    parts = library_parts(Recognizer().fit(simulated(1, 2)[0], labels))
+    assert [parts["class.0.name"], parts["class.1.name"]] == names

@@ -113,6 +113,21 @@ def test_a_png_has_its_own_pixels(dtype, options):
     np.testing.assert_array_equal(decode_picture(file.getvalue()), pixels)
 
 
+@pytest.mark.parametrize("place", [8, 30, 60, -40])
+def test_damage_gets_plain_words(trained, mixed, tmp_path, place):
+    png = bytearray((mixed / "0.png").read_bytes())
+    with zipfile.ZipFile(file := BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.000", (mixed / "HB00000.000").read_bytes())
+    packed = bytearray(file.getvalue())
+    png[place] ^= 64
+    packed[35 + abs(place)] ^= 64
+    (tmp_path / "a.png").write_bytes(png)
+    (tmp_path / "a.zip").write_bytes(packed)
+    of_png, of_zip = assert_as_careful(trained, tmp_path)
+    assert of_png.endswith("(its pixels cannot be decoded)")
+    assert of_zip.endswith("so the archive is damaged")
+
+
 def test_a_layout_is_not_carried_to_a_model_of_another_spacing(trained, mixed):
     for spacing in (trained.spacing, (0.25, 0.25), None):
         assert_as_careful(replace(trained, spacing=spacing), mixed / "HB00000.000")

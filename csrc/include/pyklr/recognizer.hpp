@@ -80,7 +80,7 @@ public:
 private:
     struct Loaded;
 
-    explicit Recognizer(std::shared_ptr<const Loaded> loaded) : loaded(std::move(loaded)) {}
+    explicit Recognizer(std::shared_ptr<const Loaded> model) : loaded(std::move(model)) {}
 
     static PixelType type_of(const std::uint8_t*) { return PixelType::uint8; }
     static PixelType type_of(const std::uint16_t*) { return PixelType::uint16; }

@@ -146,22 +146,25 @@ class Training:
             atoms.append(means(self._inside(rows[kept]), numbers[kept]))
             # With few views left near it, an atom's weights would run wild.
             absent.append(means(kept[:, None].astype(float), numbers)[:, 0] < _LEAST_SHARE)
-        weights = self._weights_without(self._sums[fold], np.concatenate(absent))
+        system, targets = self._system - self._sums[fold][0], self._targets - self._sums[fold][1]
+        weights = self._weights_without(np.concatenate(absent), system, targets)
         return self._ridge(X, weights), self._explained(X, atoms)
 
     def without_class(self, label: int, X: np.ndarray) -> Judgement:
         """What a model without this class's atoms and views says of some samples, once finished."""
         # Its views add only to its own column of the targets, which goes.
-        dictionary, sums = self.dictionary, (self._class_systems[label], np.zeros(1))
-        weights = np.delete(self._weights_without(sums, dictionary.labels == label), label, axis=1)
+        dictionary, system = self.dictionary, self._system - self._class_systems[label]
+        targets = np.ascontiguousarray(np.delete(self._targets, label, axis=1))
+        weights = self._weights_without(dictionary.labels == label, system, targets)
         others = [
             dictionary.samples[group] for i, group in enumerate(dictionary.groups) if i != label
         ]
         return self._blend.decide(self._ridge(X, weights), self._explained(X, others))
 
-    def _weights_without(self, sums: tuple[np.ndarray, ...], absent: np.ndarray) -> np.ndarray:
-        """Ridge weights without the views of these sums, and with zeros for the absent atoms."""
-        system, targets = self._system - sums[0], self._targets - sums[1]
+    def _weights_without(
+        self, absent: np.ndarray, system: np.ndarray, targets: np.ndarray
+    ) -> np.ndarray:
+        """Ridge weights with zeros for the absent atoms. It spoils the equations."""
         system[absent], system[:, absent], targets[absent] = 0, 0, 0
         system[absent, absent] = 1
         return self._solve(system, targets)

@@ -40,7 +40,11 @@ def library_parts(recognizer: "Recognizer") -> Parts:
             f"the C++ library runs only the default, compact model, and this is {kind}: fit again "
             "with the default features and no classifier options, or export this one as .onnx"
         )
-    names = {f"class.{i}.name": str(name) for i, name in enumerate(trained.classes.tolist())}
+    texts = (
+        os.fsdecode(name) if isinstance(name, bytes) else str(name)
+        for name in trained.classes.tolist()
+    )
+    names = {f"class.{i}.name": text for i, text in enumerate(texts)}
     spacing = convention.turned(trained.spacing)  # on the axes of the chips that a host gives
     return {
         **parts,
