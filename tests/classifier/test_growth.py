@@ -163,5 +163,8 @@ def test_atoms_that_reach_nothing_or_are_asked_to_grow():
 
 def test_a_thousand_atoms_are_within_a_point_of_the_exact_fit(ten_class):
     samples, labels, tests, truth = ten_class
-    exact, small = (KLRClassifier(gamma=5, n_atoms=m).fit(samples, labels) for m in (None, 1000))
-    assert small.score(tests, truth) >= exact.score(tests, truth) - 0.01
+    exact = KLRClassifier(gamma=5).fit(samples, labels)
+    # One seed's k-means moves the accuracy by up to a third of a point, and so can mere rounding.
+    small = [KLRClassifier(gamma=5, n_atoms=1000, random_state=seed) for seed in range(5)]
+    scores = [each.fit(samples, labels).score(tests, truth) for each in small]
+    assert np.mean(scores) >= exact.score(tests, truth) - 0.01

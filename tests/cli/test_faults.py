@@ -16,19 +16,19 @@ import sys, time
 from pyklr.cli import main
 from pyklr.scoring import pipeline, results_file
 
-read_batch, write = pipeline.read_batch, results_file.Results.write
+read_features, write = pipeline.read_features, results_file.Results.write
 
-def stalling(chips, *args, **settings):
+def stalling(trained, chips, convention):
     if chips.names[0][-8:] >= "0512.000":
         time.sleep(600)
-    return read_batch(chips, *args, **settings)
+    return read_features(trained, chips, convention)
 
 def telling(results, scores):
     write(results, scores)
     if results.tally.rows == 512:
         print("stalled", flush=True)
 
-pipeline.read_batch, results_file.Results.write = stalling, telling
+pipeline.read_features, results_file.Results.write = stalling, telling
 sys.exit(main())
 """
 
