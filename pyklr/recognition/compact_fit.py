@@ -59,12 +59,9 @@ def fit_compactly(
     projected = sphere.apply(views.features, kernels, n_jobs)
     own, blank = np.empty((len(labels), sphere.width), projected.dtype), np.zeros(len(labels), bool)
     own[sample], blank[sample] = projected[views.firsts], ~views.features[views.firsts].any(axis=1)
-
-    def testable() -> np.ndarray:
-        rows = informative_rows(labels[sample], folds.families)
-        return rows[(folds.can_leave & ~blank)[sample[rows]]]
-
-    spared = _spared(labels[sample[testable()]], len(classes))
+    tested = informative_rows(labels[sample], folds.families)
+    tested = tested[(folds.can_leave & ~blank)[sample[tested]]]
+    spared = _spared(labels[sample[tested]], len(classes))
     training = Training(
         projected,
         labels[source],
@@ -91,7 +88,6 @@ def fit_compactly(
     trained = Trained(
         recipe, rejection, model, classes, counts, chips.digests, None, angles, chips.likenesses
     )
-    tested = testable()
     outcome = assessment.CrossValidation(training, own, labels, blank, judged, explained)
     shown = tested if len(tested) else np.arange(len(sample))
     return assessment.by_folds(
