@@ -17,7 +17,9 @@ from onnx import TensorProto, helper, numpy_helper
 from bench import workloads
 from bench.compiled import EIGEN, ROOT, compiled
 from bench.processes import run_python
+from pyklr import Recognizer, read_chip
 from pyklr.backends import native
+from pyklr.chips import crop_chips, find_chips
 from pyklr.recognition.export import export_klrx
 
 # AConvNet (Chen, Wang, Xu and Jin, 2016): channels, kernel size, and whether it is max-pooled.
@@ -66,6 +68,15 @@ def forward_pass(chips):
 
 
 @pytest.fixture(scope="module")
+def aircraft():
+    """A default model of the real aircraft, and their chips as a ragged list."""
+    if not (workloads.DATA and (workloads.DATA / "aircraft.csv").exists()):
+        pytest.skip("needs aircraft.csv in PYKLR_DATA")
+    chips = [*map(read_chip, find_chips(workloads.DATA / "aircraft.csv").names)]
+    return Recognizer().fit(chips), [chip.image for chip in chips]
+
+
+@pytest.fixture(scope="module")
 def library(default_model, tmp_path_factory):
     """A function from chips to the last one's label, through the installed C++ library."""
     folder = tmp_path_factory.mktemp("library")
@@ -98,6 +109,16 @@ def test_recognize(timed, default_model, contender, count, request):
         out = timed(case, contender, lambda: default_model.recognize(tests))
         if count is None:
             timed.note(accuracy=np.mean(out.label == truth))
+
+
+@pytest.mark.parametrize("contender", ["AConvNet", "native"])
+@pytest.mark.parametrize("count", [1, None])
+def test_aircraft(timed, aircraft, contender, count):
+    (model, chips), case = aircraft, "recognize aircraft" + ", one chip" * (count == 1)
+    if contender == "AConvNet":
+        timed(case, contender, forward_pass(np.float32(crop_chips(chips[:count], 128))), seconds=8)
+    else:
+        timed(case, contender, partial(model.recognize, chips[:count]))
 
 
 @pytest.mark.parametrize("simd", native.available())

@@ -36,7 +36,7 @@ def multiply_adds(parts):
         "locate": 5 * len(parts["moments"]),
         "patch": taps("patch_rows") * parts["window"] + taps("patch_columns") * height,
         "edges": 4 * len(parts["directions"]) * (height - 2) * (width - 2),
-        "cells": len(parts["directions"]) * pooling("edge_cells", 0),
+        "cells": len(parts["edges.directions"]) * pooling("edges", 0),
         "normalize": pooling("brightness_cells"),
         "projection": parts["axes"].size,
         "kernel": atoms.sum() * (parts["class.0.atoms"].shape[1] + 1),

@@ -22,20 +22,20 @@ void each_block(Index count, const Team& team, const Task& task) {
 class Features {
 public:
     explicit Features(const Parts& parts)
-        : recipe(make_recipe(parts)), intake(parts, recipe->takes_roots) {}
+        : recipe(make_recipe(parts)), intake(parts, recipe->side, recipe->takes_roots) {}
 
     Index size() const { return recipe->n_features(); }
 
     // One row for each of some chips, valid until this thread's next call. A faulty chip gets
     // zeros.
     Plane of_block(const Chips& chips, Index first, Index count, Fault* faults) const {
-        thread_local Room for_crop, for_rows;
-        const Plane crop = for_crop.plane(recipe->window, recipe->window);
-        const Plane rows = for_rows.plane(count, size());
+        thread_local Room room;
+        const Plane rows = room.plane(count, size());
         for (Index i = 0; i < count; ++i) {
+            Plane crop{};
             faults[i] = intake.crop(chips.image(first + i), chips.convention, crop);
             PYKLR_STAGE_DONE("read");
-            const Lookahead ahead(chips, first + i + 1, recipe->window);
+            const Lookahead ahead(chips, first + i + 1, intake.window);
             if (faults[i] == Fault::none) {
                 recipe->features(crop, rows[i]);
             } else {

@@ -1,6 +1,7 @@
 // A chip as its owner holds it, and what the core says of it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <functional>
@@ -10,25 +11,37 @@
 
 namespace pyklr {
 
+constexpr std::ptrdiff_t most_bands = 4;
+
 // Strides count bytes. They may be negative, and the pixels need no alignment.
 struct Image {
     const std::byte* data;
     std::ptrdiff_t rows, columns, row_stride, column_stride;
     PixelType type;
     bool swapped = false;  // whether its bytes are in the other order than this processor's
+    std::ptrdiff_t bands = 1, band_stride = 0;
 
     const std::byte* at(std::ptrdiff_t row, std::ptrdiff_t column) const {
         return data + row * row_stride + column * column_stride;
     }
 
-    // A quarter turn anticlockwise.
-    Image turned() const {
-        return {at(0, columns - 1), columns, rows, -column_stride, row_stride, type, swapped};
+    Image band(std::ptrdiff_t number) const {
+        return {
+            data + number * band_stride, rows, columns, row_stride, column_stride, type, swapped};
     }
 
-    Image centre(std::ptrdiff_t side) const {
-        const std::byte* corner = at((rows - side) / 2, (columns - side) / 2);
-        return {corner, side, side, row_stride, column_stride, type, swapped};
+    // A quarter turn anticlockwise.
+    Image turned() const {
+        return {at(0, columns - 1), columns, rows, -column_stride, row_stride, type, swapped, bands,
+                band_stride};
+    }
+
+    // As much of the central window as it covers.
+    Image centre(std::ptrdiff_t window) const {
+        Image part = *this;
+        part.rows = std::min(rows, window), part.columns = std::min(columns, window);
+        part.data = at((rows - part.rows) / 2, (columns - part.columns) / 2);
+        return part;
     }
 };
 
@@ -53,6 +66,7 @@ struct Chips {
 enum class Fault {
     none,
     too_small,
+    wrong_bands,
     not_plain,
     infinite,
     mostly_missing,

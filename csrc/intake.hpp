@@ -1,32 +1,87 @@
 // From a chip's own pixels to its central crop, as float magnitudes with the shadow upward.
+// pyklr/chips/crop.py defines it.
 #pragma once
 
 #include "cpu.hpp"
 #include "pixel_check.hpp"
 #include "pixels.hpp"
-#include "planes.hpp"
+#include "ranking.hpp"
 
 namespace pyklr {
 
 class Intake {
 public:
-    // With `rooted`, it gives the square roots of the magnitudes, which are cheapest to take here.
-    Intake(const Parts& parts, bool rooted) : check(parts), rooted(rooted) {}
+    const Index window, bands;
 
-    Fault crop(Image image, Convention convention, const Plane& out) const {
-        if (std::min(image.rows, image.columns) < out.rows) return Fault::too_small;
+    // With `rooted`, it gives the square roots of the magnitudes, which are cheapest to take here.
+    Intake(const Parts& parts, Index side, bool rooted)
+        : window(parts.count("window", 1, side)),
+          bands(parts.count("bands", 1, most_bands)),
+          smallest_side(parts.count("smallest_side", 1, largest_side)),
+          side(side),
+          check(parts),
+          rooted(rooted) {}
+
+    // The bands stand one above another, and each is padded to `side`. It holds until this thread's
+    // next call.
+    Fault crop(Image image, Convention convention, Plane& out) const {
+        thread_local Room for_cut, for_padded;
+        if (image.bands != bands) return Fault::wrong_bands;
+        if (std::min(image.rows, image.columns) < smallest_side) return Fault::too_small;
         for (int turn = 0; turn < convention.turns; ++turn) image = image.turned();
-        const auto is_plain = [&](auto reader) {
-            return quickly<decltype(reader)>(image.centre(out.rows), convention.meaning, out);
-        };
-        if (with_pixels(image, is_plain)) return Fault::none;
-        if (convention.meaning == Meaning::plain) return Fault::not_plain;
-        const KeepDenormals kept;
-        return carefully(image, convention.meaning, out);
+        const Image part = image.centre(window);
+        const Plane cut = out = for_cut.plane(bands * part.rows, part.columns);
+        if (const Fault fault = read(image, convention.meaning, cut); fault != Fault::none) {
+            return fault;
+        }
+        if (convention.meaning != Meaning::checked && is_grey(cut)) return Fault::wrong_bands;
+        if (std::min(part.rows, part.columns) < side) {
+            out = for_padded.plane(bands * side, side);
+            for (Index i = 0; i < bands; ++i) pad(cut.storey(i, part.rows), out.storey(i, side));
+        }
+        return Fault::none;
     }
 
 private:
     using Values = PixelCheck::Values;
+
+    Fault read(const Image& image, Meaning meaning, const Plane& cut) const {
+        const Image part = image.centre(window);
+        const auto is_plain = [&](auto reader) {
+            for (Index i = 0; i < bands; ++i) {
+                const Plane own = cut.storey(i, part.rows);
+                if (!quickly<decltype(reader)>(part.band(i), meaning, own)) return false;
+            }
+            return true;
+        };
+        if (with_pixels(image, is_plain)) return Fault::none;
+        if (meaning == Meaning::plain) return Fault::not_plain;
+        const KeepDenormals kept;
+        Values pixels;
+        for (Index i = 0; i < bands; ++i) {
+            const Fault fault = carefully(image.band(i), meaning, pixels);
+            if (fault != Fault::none) return fault;
+        }
+        at_safe_gain(pixels, cut);
+        return Fault::none;
+    }
+
+    // Grey that is stored as RGB is one band.
+    bool is_grey(const Plane& cut) const {
+        const Index size = cut.size() / bands;
+        return bands > 2 && std::equal(cut.data, cut.data + 2 * size, cut.data + size);
+    }
+
+    static void pad(const Plane& cut, const Plane& out) {
+        const Index top = (out.rows - cut.rows + 1) / 2, left = (out.columns - cut.columns + 1) / 2;
+        span(out.data, out.size()).setConstant(median(cut));
+        for (Index row = 0; row < out.rows; ++row) {
+            std::fill(out[row] + out.columns, out[row + 1], 0.f);
+        }
+        for (Index row = 0; row < cut.rows; ++row) {
+            std::copy_n(cut[row], cut.columns, out[top + row] + left);
+        }
+    }
 
     // Whether magnitudes of this size leave floats room in every recipe.
     static bool is_safe(double level) { return 1e-4 < level && level < 1e10; }
@@ -65,8 +120,9 @@ private:
         return predux_min(least) >= 0 && is_safe(level);
     }
 
-    Fault carefully(const Image& image, Meaning meaning, const Plane& out) const {
-        Values pixels = values_of(image.centre(out.rows));
+    // Adds the magnitudes in one band's window to `all`.
+    Fault carefully(const Image& image, Meaning meaning, Values& all) const {
+        Values pixels = values_of(image.centre(window));
         if (image.type == PixelType::complex64 || image.type == PixelType::complex128) {
             meaning = meaning == Meaning::checked ? meaning : Meaning::magnitude;
         } else if (meaning == Meaning::decibel) {
@@ -87,6 +143,11 @@ private:
             }
             std::replace_if(pixels.begin(), pixels.end(), is_missing, ground(image, meaning));
         }
+        all.insert(all.end(), pixels.begin(), pixels.end());
+        return Fault::none;
+    }
+
+    void at_safe_gain(const Values& pixels, const Plane& out) const {
         const double peak = span(pixels.data(), Index(pixels.size())).abs().maxCoeff();
         const double unit = is_safe(peak) ? 1 : peak;
         std::fill_n(out.data, out.size(), 0.f);
@@ -95,7 +156,6 @@ private:
                 (span(&pixels[row * out.columns], out.columns) / unit).cast<float>();
         }
         if (rooted) span(out.data, out.size()) = span(out.data, out.size()).max(0.f).sqrt();
-        return Fault::none;
     }
 
     static Values values_of(const Image& image) {
@@ -140,6 +200,7 @@ private:
         return all.size() % 2 ? *middle : *middle / 2 + *std::max_element(all.begin(), middle) / 2;
     }
 
+    const Index smallest_side, side;
     const PixelCheck check;
     const bool rooted;
 };

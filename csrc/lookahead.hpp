@@ -13,9 +13,8 @@ class Lookahead {
 public:
     Lookahead(const Chips& chips, std::ptrdiff_t next, std::ptrdiff_t window) {
         if (next >= chips.count) return;
-        Image image = chips.image(next);
-        if (std::min(image.rows, image.columns) < window) return;
-        image = image.centre(window);
+        Image image = chips.image(next).centre(window);
+        if (!image.rows || !image.columns) return;
         if (std::abs(image.row_stride) < std::abs(image.column_stride)) image = image.turned();
         if (std::abs(image.column_stride) <= 16) left() = image;
     }

@@ -32,6 +32,10 @@ struct Plane {
 
     float* operator[](Index row) const { return data + row * stride; }
     Index size() const { return rows * stride; }
+    // One of some planes of this height that stand one above another.
+    Plane storey(Index number, Index height) const {
+        return {data + number * height * stride, height, columns, stride};
+    }
 };
 
 // Memory that a thread keeps for one use, so that no chip waits for the allocator.

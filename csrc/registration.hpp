@@ -1,36 +1,10 @@
 // Finding the target in a crop, as pyklr/features/registration.py defines it.
 #pragma once
 
+#include "ranking.hpp"
 #include "sampling.hpp"
 
 namespace pyklr {
-
-// The value that `rank` others lie below, among whole packets of values from 0 to `peak`. Each
-// guess is one count over all of them, which SIMD does far faster than any partition.
-inline float ranked_value(const float* values, Index size, Index rank, float peak) {
-    using namespace Eigen::internal;
-    float low = 0, high = std::nextafter(peak, INFINITY), guess = span(values, size).mean();
-    Index below_low = 0, below_high = size;
-    for (int round = 0; below_low < rank && rank + 1 < below_high; ++round) {
-        if (round % 6 == 5 || !(low < guess && guess < high)) guess = low + (high - low) / 2;
-        if (!(low < guess && guess < high)) break;
-        int below = 0;
-        for (Index i = 0; i < size; ++i) below += values[i] < guess;
-        (below > rank ? high : low) = guess;
-        (below > rank ? below_high : below_low) = below;
-        const float share = (float(rank - below_low) + 0.5f) / float(below_high - below_low);
-        // A target's long bright tail would make the first steps of interpolation far too long.
-        guess = std::min(low + (high - low) * share, low > 0 ? 1.25f * low : high);
-    }
-    const Floats lows = pset1<Floats>(low), highs = pset1<Floats>(high);
-    Floats least = highs, most = lows;
-    for (Index i = 0; i < size; i += n_lanes) {
-        const Floats some = pload<Floats>(values + i);
-        least = pmin(least, pselect(pcmp_lt(some, lows), highs, some));
-        most = pmax(most, pand(pcmp_lt(some, highs), some));
-    }
-    return below_low == rank ? predux_min(least) : predux_max(most);
-}
 
 struct Target {
     float row, column, clutter, body, peak;
@@ -66,10 +40,9 @@ public:
         smoothing.means(roots, smooth);
         PYKLR_STAGE_DONE("blur");
 
-        // The padding is zeros, which rank below everything.
-        const Index size = smooth.size(), padding = size - smoothing.count();
+        const Index size = smooth.size();
         const float peak = span(smooth.data, size).maxCoeff();
-        const float clutter = ranked_value(smooth.data, size, clutter_rank + padding, peak);
+        const float clutter = ranked_value(smooth, clutter_rank, peak);
         const float reference =
             std::max(clutter_share * clutter + peak_share * peak, least_reference);
         const Floats scale = pset1<Floats>(1 / reference), from = pset1<Floats>(-outline_from),

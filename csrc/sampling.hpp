@@ -55,20 +55,19 @@ public:
 
     void means(const Plane& image, const Plane& out) const { columns.across(narrowed(image), out); }
 
-    // Of images that stand side by side, to all the cells of each in turn. Returns their end.
-    float* list_means(const Plane& images, float* out) const {
+    // Of images that stand side by side, to all the cells of each in turn.
+    void list_means(const Plane& images, float* out) const {
         const Plane low = narrowed(images);
         for (Index left = 0; left < low.columns; left += columns.length, out += count()) {
             columns.across({low.data + left, low.rows, columns.length, low.stride},
                            {out, rows.count, columns.count, columns.count});
         }
-        return out;
     }
 
 private:
     static const Part& axis(const Parts& parts, const std::string& name, Index length) {
         const Part& part = parts.matrix(name, Parts::any, length);
-        Parts::require(part.rows <= length, name, "has the wrong shape");
+        Parts::require(part.rows <= largest_side, name, "has the wrong shape");
         return part;
     }
 

@@ -51,6 +51,8 @@ const char* cause_of(Fault fault) {
     switch (fault) {
         case Fault::none:
             return nullptr;
+        case Fault::wrong_bands:
+            return "the chip's bands are equal, so it is a grey picture with only one";
         case Fault::mostly_missing:
             return "most of the pixels around the chip's centre are missing (NaN)";
         case Fault::like_decibels:
@@ -70,6 +72,8 @@ struct Recognizer::Loaded {
           engine(engine_for(set, parts)),
           threads(threads),
           window(parts.number("window")),
+          bands(parts.number("bands")),
+          smallest_side(parts.number("smallest_side")),
           threshold(parts.number("threshold")),
           pixels(parts.text("pixels")),
           shadow(parts.text("shadow")),
@@ -87,7 +91,7 @@ struct Recognizer::Loaded {
     const std::string set;
     const Engine engine;
     const int threads;
-    const std::size_t window;
+    const std::size_t window, bands, smallest_side;
     const double threshold;
     const std::string pixels, shadow;
     const Convention convention;
@@ -120,13 +124,15 @@ Recognizer Recognizer::load(const std::string& path, int threads) {
 std::vector<Decision> Recognizer::recognize(const Stack& stack, double* probabilities) const {
     if (!stack.count) return {};
     require_that(stack.pixels, "the pointer to the pixels is null");
-    if (std::min(stack.rows, stack.columns) < window()) {
-        const auto sides = [](auto a, auto b) {
-            return std::to_string(a) + "x" + std::to_string(b);
-        };
-        throw std::invalid_argument("the chips are " + sides(stack.rows, stack.columns) +
-                                    " pixels, smaller than the " + sides(window(), window()) +
-                                    " crop");
+    using std::to_string;
+    if (std::min(stack.rows, stack.columns) < loaded->smallest_side) {
+        throw std::invalid_argument(
+            "the chips are " + to_string(stack.rows) + "x" + to_string(stack.columns) +
+            " pixels, smaller than the least of " + to_string(loaded->smallest_side) + " a side");
+    }
+    if (stack.bands != bands()) {
+        throw std::invalid_argument("the number of bands is " + to_string(stack.bands) +
+                                    ", but the model takes " + to_string(bands()));
     }
     std::vector<Decision> decisions(stack.count);
     const auto image = [&](std::ptrdiff_t i) {
@@ -136,7 +142,9 @@ std::vector<Decision> Recognizer::recognize(const Stack& stack, double* probabil
                      stack.row_stride,
                      stack.column_stride,
                      stack.type,
-                     stack.swapped};
+                     stack.swapped,
+                     std::ptrdiff_t(stack.bands),
+                     stack.band_stride};
     };
     const auto keep = [&, width = classes().size()](std::ptrdiff_t i, const Verdict& verdict) {
         decisions[i] = {int(verdict.label), verdict.accepted,
@@ -151,6 +159,7 @@ std::vector<Decision> Recognizer::recognize(const Stack& stack, double* probabil
 
 const std::vector<std::string>& Recognizer::classes() const { return loaded->classes; }
 std::size_t Recognizer::window() const { return loaded->window; }
+std::size_t Recognizer::bands() const { return loaded->bands; }
 double Recognizer::threshold() const { return loaded->threshold; }
 const std::string& Recognizer::pixels() const { return loaded->pixels; }
 const std::string& Recognizer::shadow() const { return loaded->shadow; }

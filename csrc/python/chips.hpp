@@ -27,13 +27,13 @@ Parts parts_of(const py::dict& given) {
     return parts;
 }
 
-// The last two axes of an array. None if the core does not read its type.
-std::optional<Image> image_of(const py::array& array) {
+// The last two axes of an array, or with bands the last three. None if the core does not read it.
+std::optional<Image> image_of(const py::array& array, Index n_axes) {
     // NumPy's codes, in the order of PixelType.
     constexpr std::string_view codes = "BHhfdFD";
     const py::dtype dtype = array.dtype();
     const std::size_t type = codes.find(dtype.char_());
-    if (type == codes.npos) return {};
+    if (type == codes.npos || (n_axes != 2 && n_axes != 3)) return {};
     const Index down = array.ndim() - 2, across = down + 1;
     const bool swapped = dtype.byteorder() == (PY_LITTLE_ENDIAN ? '>' : '<');
     return Image{static_cast<const std::byte*>(array.data()),
@@ -42,10 +42,12 @@ std::optional<Image> image_of(const py::array& array) {
                  array.strides(down),
                  array.strides(across),
                  PixelType(type),
-                 swapped};
+                 swapped,
+                 n_axes == 3 ? array.shape(down - 1) : 1,
+                 n_axes == 3 ? array.strides(down - 1) : 0};
 }
 
-// From a 3-D array or a tuple of 2-D arrays, which must outlive them. None for anything else.
+// From an array of chips or a tuple of them, which must outlive them. None for anything else.
 std::optional<Chips> chips_of(const py::object& given, const std::string& pixels, int turns) {
     const std::size_t place =
         std::find(meanings.begin(), meanings.end(), pixels) - meanings.begin();
@@ -53,7 +55,7 @@ std::optional<Chips> chips_of(const py::object& given, const std::string& pixels
     const Meaning meaning = Meaning(place);
     if (py::isinstance<py::array>(given)) {
         const py::array stack = given;
-        const auto first = stack.ndim() == 3 ? image_of(stack) : std::nullopt;
+        const auto first = image_of(stack, stack.ndim() - 1);
         if (!first) return {};
         const auto image = [first = *first, step = stack.strides(0)](Index i) {
             Image moved = first;
@@ -66,7 +68,7 @@ std::optional<Chips> chips_of(const py::object& given, const std::string& pixels
     for (const py::handle chip : given.cast<py::tuple>()) {
         if (!py::isinstance<py::array>(chip)) return {};
         const auto array = py::reinterpret_borrow<py::array>(chip);
-        const auto image = array.ndim() == 2 ? image_of(array) : std::nullopt;
+        const auto image = image_of(array, array.ndim());
         if (!image) return {};
         images.push_back(*image);
     }

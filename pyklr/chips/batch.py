@@ -1,7 +1,7 @@
 """One chip, or many at once. A bad file gets a sentence of its own, and never stops the rest."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cache
 from itertools import chain
@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from pyklr.chips.bands import crop_shape, with_bands
 from pyklr.chips.chip import NO_LABEL, UNKNOWN, Chip, Facts
 from pyklr.chips.chip_list import ChipList
 from pyklr.chips.convention import STANDARD, Convention
+from pyklr.chips.crop import padded
 from pyklr.chips.labels import Origin, Settled, decide, settle
 from pyklr.chips.layout import place_of
+from pyklr.chips.limits import CHIP_SIDE
 from pyklr.chips.names import from_printable, printable
 from pyklr.chips.pixels import need_care
 from pyklr.chips.reader import Reader, checked
@@ -28,7 +31,7 @@ class Batch:
     """One entry for each chip, in order. None stands for no error, or an unknown fact."""
 
     names: list[str]
-    crops: np.ndarray  # (chips, window, window) float32, with zeros where there is an error.
+    crops: np.ndarray  # (chips, [bands,] window, window) float32, with zeros for an error.
     errors: list[str | None]
     origins: list[Origin]
     labels: list[str | None]
@@ -85,18 +88,19 @@ def read_batch(
     convention: Convention = STANDARD,
     metadata: bool = True,
     spacing: Spacing | None = None,
-    stated: Spacing | None = None,
+    bands: int = 1,
 ) -> Batch:
     """The centre crop of each chip, as magnitude with the shadow upward.
 
-    Chips that state another spacing are resampled to `spacing`, and `stated` stands in where a
-    file has none. `metadata=False` saves the time of finding labels, groups and the other facts.
+    Chips that state another spacing are resampled to `spacing`, and each must have this many
+    `bands`. `metadata=False` saves the time of finding labels, groups and the other facts.
     """
-    reader = Reader(convention, spacing, stated)
-    crops = np.empty((len(chips), window, window), np.float32)
+    reader = Reader(convention, spacing, chips.spacing)
+    crops = np.empty((len(chips), *crop_shape(window, bands)), np.float32)
 
-    def read(row: int, path: str) -> Facts:
-        crops[row], facts = reader.quick_crop(path, window, metadata)
+    def read(row: int, path: str, listed: Spacing | None) -> Facts:
+        part, facts = reader.quick_part(path, window, metadata, listed)
+        crops[row] = padded(with_bands(part, bands), window)
         return facts
 
     batch = _gather(chips, reader, read, crops, metadata)
@@ -109,6 +113,18 @@ def read_batch(
     return batch
 
 
+def read_uncropped(
+    chips: ChipList, convention: Convention, spacing: Spacing | None
+) -> Iterator[np.ndarray | None]:
+    """All the magnitudes of each chip at `spacing`, or None where it cannot be read."""
+    reader = Reader(convention, spacing, chips.spacing)
+    for path, listed in chips.entries():
+        try:
+            yield reader.part(path, CHIP_SIDE, False, listed.spacing)[0]
+        except Exception:
+            yield None
+
+
 def describe_chips(
     chips: ChipList, verify: bool = False, convention: Convention = STANDARD
 ) -> Batch:
@@ -118,7 +134,7 @@ def describe_chips(
     """
     reader = Reader(convention)
 
-    def read(row: int, path: str) -> Facts:
+    def read(row: int, path: str, listed: Spacing | None) -> Facts:
         return reader.whole(path, verify=True)[1] if verify else reader.facts(path)
 
     return _gather(chips, reader, read, _no_pixels(len(chips)), metadata=True)
@@ -127,7 +143,7 @@ def describe_chips(
 def _gather(
     chips: ChipList,
     reader: Reader,
-    read: Callable[[int, str], Facts],
+    read: Callable[[int, str, Spacing | None], Facts],
     crops: np.ndarray,
     metadata: bool,
 ) -> Batch:
@@ -136,12 +152,14 @@ def _gather(
     facts, origins = [UNKNOWN] * len(names), [Origin(None, None)] * len(names)
     for row, (path, listed) in enumerate(chips.entries()):
         try:
-            own = read(row, path)
+            own = read(row, path, listed.spacing)
         except Exception as error:
             errors[row] = f"{names[row]}: {cause_of(error)}"
             own = reader.salvage(path) if metadata else UNKNOWN
         if metadata:
             place = places(os.path.dirname(path))
+            if listed.spacing:
+                listed = listed._replace(spacing=reader.convention.turned(listed.spacing))
             facts[row], origins[row] = decide(path, listed, own, place, chips.label_pattern)
     columns = map(list, zip(*facts, strict=True)) if facts else ([] for _ in UNKNOWN)
     return Batch(list(names), crops, errors, origins, *columns)

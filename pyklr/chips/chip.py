@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyklr.chips.spacing import Spacing
+from pyklr.chips.spacing import SPACING_AS_TEXT, Spacing, parse_spacing
 from pyklr.errors import ChipError
 
 
 @dataclass(frozen=True, eq=False)
 class Chip:
-    """A 2-D float32 magnitude image with the shadow upward. Angles are in degrees.
+    """Float32 magnitudes with the shadow upward: (rows, columns), or (bands, rows, columns).
 
+    Angles are in degrees.
     `spacing` is what the file states, in metres between rows and between columns. A picture from
     MSTAR or SAMPLE states none, but is presumed to have that of its set: a model that is trained on
     it records `presumed_spacing`. Chips with the same `group` belong together, as copies of one
@@ -51,7 +52,8 @@ class Facts(NamedTuple):
 
 
 UNKNOWN = Facts()
-COLUMNS = ("label", "serial", "azimuth", "depression", "scene", "group")  # What a table may give.
+# What a table may give.
+COLUMNS = ("label", "serial", "azimuth", "depression", "scene", "group", "spacing")
 NO_LABEL = ""  # A source's way to say that the folder's name is not this chip's class.
 ARTICULATED = 0  # A header's way to say "not scene 1": it does not tell scene 2 from scene 3.
 
@@ -80,7 +82,7 @@ def _visible(text: str) -> str:
 
 
 def parse_facts(
-    label: str, serial: str, azimuth: str, depression: str, scene: str, group: str
+    label: str, serial: str, azimuth: str, depression: str, scene: str, group: str, spacing: str
 ) -> Facts:
     """Facts from the cells of a table. Labels, serials and groups stay as typed."""
     number = parse_number(scene.lower().removeprefix("scene"), "scene")
@@ -92,5 +94,13 @@ def parse_facts(
         parse_number(azimuth, "azimuth"),
         parse_number(depression, "depression"),
         None if number is None else int(number),
+        _spacing(_visible(spacing)),
         group=_visible(group) or None,
     )
+
+
+def _spacing(text: str) -> Spacing | None:
+    try:
+        return None if text.lower() in _NOT_A_NUMBER else parse_spacing(text)
+    except ValueError:
+        raise ChipError(f"the spacing {text!r} is not {SPACING_AS_TEXT}") from None

@@ -10,6 +10,7 @@ from itertools import chain, repeat
 
 from pyklr.chips.chip import UNKNOWN, Facts
 from pyklr.chips.names import printable
+from pyklr.chips.spacing import Spacing
 from pyklr.chips.stacks import split_stack
 from pyklr.chips.storage import archive_around, split_archive
 from pyklr.runtime.lazy import cached_property
@@ -38,6 +39,7 @@ class ChipList:
     skipped: Skipped = field(default_factory=Skipped)
     other_inputs: list[str] = field(default_factory=list)  # Manifests, previews, unselected chips.
     label_pattern: re.Pattern[str] | None = None  # It finds each chip's label in its file's name.
+    spacing: Spacing | None = None  # That of the chips which state none.
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -78,7 +80,9 @@ class ChipList:
         return list(dict.fromkeys(files))
 
     def _part(self, paths: list[str], listed: list[Facts] | None) -> "ChipList":
-        return ChipList(paths, self.folder, listed, label_pattern=self.label_pattern)
+        return ChipList(
+            paths, self.folder, listed, label_pattern=self.label_pattern, spacing=self.spacing
+        )
 
     def _absolute(self, paths: Iterable[str]) -> list[str]:
         if os.name == "nt":

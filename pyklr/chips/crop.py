@@ -1,19 +1,28 @@
-"""Centre crops at a model's spacing. A chip's size gives its class away, so none is resized."""
+"""Centre crops at a model's spacing. A chip's size may give its class away, so none is resized."""
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyklr.chips.bands import as_bands, crop_shape, with_bands
 from pyklr.chips.chip import Chip
 from pyklr.chips.convention import STANDARD, Convention
+from pyklr.chips.limits import SMALLEST_SIDE
 from pyklr.chips.pixels import Region, magnitudes, need_care
-from pyklr.chips.spacing import Spacing, describe_spacing, differ
+from pyklr.chips.spacing import Spacing, differ
 from pyklr.errors import ChipError, ChipsError
 from pyklr.runtime.threads import split, thread_map
 
 _CHECKED_AT_ONCE = 256
+
+
+class Spaced(NamedTuple):
+    """A plain array that has a spacing of its own."""
+
+    image: Any
+    spacing: Spacing | None
 
 
 def crop_chips(
@@ -23,14 +32,16 @@ def crop_chips(
     spacing: Spacing | None = None,
     stated: Spacing | None = None,
     n_jobs: int | None = 1,
+    bands: int = 1,
 ) -> np.ndarray:
     """The central `window`×`window` magnitudes of each chip, with the shadow upward.
 
-    `chips` is a 3-D array, or a sequence of 2-D arrays or `Chip` objects. `convention` applies to
-    arrays only, and `stated` is the spacing of chips that have none of their own. Chips are brought
-    to `spacing`. The result may be a view of the input. One ChipError names every bad chip.
+    `chips` is an array, or a sequence of arrays or `Chip` objects, and each must have this many
+    `bands`. `convention` applies to arrays only, and `stated` is the spacing of chips that have
+    none of their own. Chips are brought to `spacing`, and small ones are padded with ground. The
+    result may be a view of the input. One ChipError names every bad chip.
     """
-    crops, causes = crop_each(chips, window, convention, spacing, stated, n_jobs)
+    crops, causes = crop_each(chips, window, convention, spacing, stated, n_jobs, bands)
     if causes:
         raise ChipsError(causes, len(crops))
     return crops
@@ -43,35 +54,51 @@ def crop_each(
     spacing: Spacing | None = None,
     stated: Spacing | None = None,
     n_jobs: int | None = 1,
+    bands: int = 1,
 ) -> tuple[np.ndarray, dict[int, str]]:
     """As `crop_chips`, but a bad chip's crop is zeros, and its cause is given by its index."""
-
-    def crop(chip: Any) -> np.ndarray:
-        if isinstance(chip, Chip):
-            return crop_image(_image(chip.image), window, STANDARD, chip.spacing or stated, spacing)
-        return crop_image(_image(chip), window, convention, stated, spacing)
-
-    if getattr(chips, "ndim", None) == 3:
+    require_batch(chips)
+    if getattr(chips, "ndim", 1) > 1:
         chips = _numbers(chips, "each chip")
-        if convention.pixels == "magnitude" and not differ(convention.turned(stated), spacing):
+        is_as_wanted = chips.ndim == 3 and bands == 1 and min(chips.shape[1:]) >= window
+        is_plain = convention.pixels == "magnitude"
+        if is_as_wanted and is_plain and not differ(convention.turned(stated), spacing):
             turned = convention.turn(chips)
-            crops = turned[:, *centre(turned.shape[1], turned.shape[2], window, "each chip")]
+            crops = turned[:, *centre(turned.shape[1], turned.shape[2], window)]
             if _all_plain(crops := STANDARD.to_magnitude(crops), n_jobs):
                 return crops, {}
-    elif getattr(chips, "ndim", 1) != 1 or isinstance(chips, str) or not np.iterable(chips):
-        given = f"an array of shape {chips.shape}" if hasattr(chips, "shape") else "this"
-        raise ChipError(
-            f"chips must be a 3-D array or a list of 2-D arrays, and {given} is neither: "
-            "pass one chip as [chip]"
-        )
-    rows, causes = [], {}
+    rows, causes, shape = [], {}, crop_shape(window, bands)
     for index, chip in enumerate(chips):
         try:
-            rows.append(crop(chip))
+            image, meant, own = opened(chip, convention, stated)
+            rows.append(crop_image(with_bands(image, bands), window, meant, own, spacing))
         except ChipError as error:
-            rows.append(np.zeros((window, window), np.uint8))
+            rows.append(np.zeros(shape, np.uint8))
             causes[index] = str(error)
-    return np.stack(rows) if rows else np.zeros((0, window, window), np.float32), causes
+    return np.stack(rows) if rows else np.zeros((0, *shape), np.float32), causes
+
+
+def require_batch(chips: Any) -> None:
+    if (
+        getattr(chips, "ndim", 1) not in (1, 3, 4)
+        or isinstance(chips, str)
+        or not np.iterable(chips)
+    ):
+        given = f"an array of shape {chips.shape}" if hasattr(chips, "shape") else "this"
+        raise ChipError(
+            f"chips must be a 3-D array, a 4-D array with bands or a list of arrays, and {given} "
+            "is none of these: pass one chip as [chip]"
+        )
+
+
+def opened(
+    chip: Any, convention: Convention, stated: Spacing | None
+) -> tuple[np.ndarray, Convention, Spacing | None]:
+    """The pixels of anything that stands for a chip, what they mean, and their spacing."""
+    if isinstance(chip, Chip | Spaced):
+        convention = STANDARD if isinstance(chip, Chip) else convention
+        chip, stated = chip.image, chip.spacing or stated
+    return as_bands(_numbers(chip, "the chip")), convention, stated
 
 
 def crop_image(
@@ -82,31 +109,55 @@ def crop_image(
     spacing: Spacing | None,
 ) -> np.ndarray:
     """One chip's crop. `stated` is its own spacing, on its own axes."""
+    return padded(central_part(image, window, convention, stated, spacing), window)
+
+
+def central_part(
+    image: np.ndarray,
+    window: int,
+    convention: Convention,
+    stated: Spacing | None,
+    spacing: Spacing | None,
+) -> np.ndarray:
+    """As much of the crop as the chip covers."""
+    if image.ndim == 3:
+        return np.stack([central_part(band, window, convention, stated, spacing) for band in image])
     image, stated = convention.turn(image), convention.turned(stated)
-    rows, columns = image.shape
+    region = centre(*image.shape, window)
     if not (stated and spacing and differ(stated, spacing)):
-        region = centre(rows, columns, window)
         return magnitudes(image, convention, region, region)
-    height, width = (window * to / now for to, now in zip(spacing, stated, strict=True))
-    if rows + 1 < height or columns + 1 < width:
-        raise ChipError(
-            f"the chip is {rows}×{columns} pixels of {describe_spacing(stated)}, smaller than the "
-            f"{window}×{window} crop at the model's {describe_spacing(spacing)}"
-        )
-    top, left = max(rows - height, 0) / 2, max(columns - width, 0) / 2
+    steps = np.divide(spacing, stated)
+    shape = np.clip(np.round(image.shape / steps), 1, window)
+    (rows, columns), (top, left) = image.shape, np.maximum(image.shape - shape * steps, 0) / 2
     region = slice(int(top), math.ceil(rows - top)), slice(int(left), math.ceil(columns - left))
-    return _resample(magnitudes(image, convention, region, region), top % 1, left % 1, window)
+    part = magnitudes(image, convention, region, region)
+    return _resample(part, top % 1, left % 1, *map(int, shape))
+
+
+def padded(parts: np.ndarray, side: int) -> np.ndarray:
+    """Each image on the last two axes, amid its own median, which stands for its ground."""
+    *outer, rows, columns = parts.shape
+    if rows == columns == side:
+        return parts
+    middle = rows * columns // 2
+    ground = np.partition(parts.reshape(*outer, rows * columns), middle)[..., middle]
+    crops = np.empty((*outer, side, side), parts.dtype)
+    crops[...] = np.maximum(ground, 0)[..., None, None]
+    top, left = (side - rows + 1) // 2, (side - columns + 1) // 2
+    crops[..., top : top + rows, left : left + columns] = parts
+    return crops
 
 
 @lru_cache(256)
-def centre(rows: int, columns: int, window: int, what: str = "the chip") -> Region:
-    """The rows and the columns of the central window."""
-    if rows < window or columns < window:
+def centre(rows: int, columns: int, window: int, least: int = SMALLEST_SIDE) -> Region:
+    """The rows and the columns of the chip that lie in its central window."""
+    if min(rows, columns) < min(least, window):
         raise ChipError(
-            f"{what} is {rows}×{columns} pixels, smaller than the {window}×{window} crop"
+            f"the chip is {rows}×{columns} pixels, smaller than the least that can be recognized "
+            f"({least}×{least})"
         )
-    top, left = (rows - window) // 2, (columns - window) // 2
-    return slice(top, top + window), slice(left, left + window)
+    top, left = max(rows - window, 0) // 2, max(columns - window, 0) // 2
+    return slice(top, min(top + window, rows)), slice(left, min(left + window, columns))
 
 
 def _all_plain(crops: np.ndarray, n_jobs: int | None) -> bool:
@@ -117,22 +168,15 @@ def _all_plain(crops: np.ndarray, n_jobs: int | None) -> bool:
     return not any(thread_map(lambda rows: need_care(crops[rows]).any(), blocks, n_jobs))
 
 
-def _resample(part: np.ndarray, top: float, left: float, window: int) -> np.ndarray:
+def _resample(part: np.ndarray, top: float, left: float, rows: int, columns: int) -> np.ndarray:
     """`part`, less a fraction of a pixel at each edge. Pillow filters it first if it shrinks."""
     from PIL import Image
 
     gain = float(part.max()) or 1.0  # Pillow works in float32.
     box = left, top, part.shape[1] - left, part.shape[0] - top
     picture = Image.fromarray((part / gain).astype(np.float32))
-    resampled = np.asarray(picture.resize((window, window), Image.Resampling.BICUBIC, box))
+    resampled = np.asarray(picture.resize((columns, rows), Image.Resampling.BICUBIC, box))
     return np.maximum(resampled, 0, dtype=np.result_type(part, np.float32)) * gain
-
-
-def _image(chip: Any) -> np.ndarray:
-    image = _numbers(chip, "the chip")
-    if image.ndim != 2:
-        raise ChipError(f"the chip must be a 2-D array, but has shape {image.shape}")
-    return image
 
 
 def _numbers(given: Any, what: str) -> np.ndarray:

@@ -14,6 +14,7 @@ from pyklr.chips.manifest import is_manifest, read_manifest
 from pyklr.chips.names import extension, from_printable, printable
 from pyklr.chips.reader import Reader
 from pyklr.chips.selection import Selection
+from pyklr.chips.spacing import Spacing, as_spacing
 from pyklr.chips.walk import Walker
 from pyklr.errors import ChipError
 
@@ -25,6 +26,7 @@ def find_chips(
     selection: Selection = Selection(),  # noqa: B008
     labels: bool = True,
     label_pattern: str | re.Pattern[str] | None = None,
+    spacing: float | Spacing | None = None,
 ) -> ChipList:
     """The chips in files, folders, zip archives, stacks and manifests, each of them once.
 
@@ -32,7 +34,8 @@ def find_chips(
     cannot be understood, or a selected class that no chip has, raises ChipError.
 
     `label_pattern` is a regular expression that finds each chip's label in its file's name, as
-    `"^[^_]+"` does in `T72_001.png`. Only a manifest's label outranks it.
+    `"^[^_]+"` does in `T72_001.png`. Only a manifest's label outranks it. `spacing` is that of
+    the chips for which neither a manifest nor the file states one.
 
     `labels=False` is for a caller that reads no labels or groups. Unless the selection names
     classes, it saves the time of telling which folders are classes, and no label can be a fault.
@@ -46,6 +49,7 @@ def find_chips(
     walker = Walker()
     manifests = dict.fromkeys(filter(is_manifest, sources))
     chips = ChipList([], os.getcwd(), skipped=walker.skipped, label_pattern=pattern)
+    chips.spacing = as_spacing(spacing)
     if len(sources) == 1 and not manifests:
         chips.paths = walker.expand(sources[0])  # One walk names nothing twice.
     else:

@@ -2,7 +2,8 @@
 
 from pyklr.errors import ChipError
 
-CHIP_SIDE = 1024
+SMALLEST_SIDE, CHIP_SIDE = 16, 1024
+MOST_BANDS = 4
 SCENE_SIDE = 4096
 HEADER_BYTES = 16 << 10
 FILE_BYTES = 256 << 20

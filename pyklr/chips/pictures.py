@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pyklr.chips.bands import COLOUR
 from pyklr.chips.limits import check_shape
 from pyklr.errors import ChipError
 
@@ -67,7 +68,7 @@ def to_grey(pixels: np.ndarray, lossy: bool = False) -> np.ndarray:
         luma = pixels[:, :, :3] @ _LUMA
         if apart.mean() <= _FRINGES * luma.mean():
             return luma
-    raise ChipError("the picture is in colour, and a colour map cannot be undone: save it in grey")
+    raise ChipError(COLOUR)
 
 
 def check_single(images: int) -> None:

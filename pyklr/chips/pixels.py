@@ -61,11 +61,12 @@ def need_care(crops: np.ndarray) -> np.ndarray:
     """Which of these magnitudes hold a pixel that is negative or not finite, in one quick pass."""
     if crops.dtype.kind in "bu":
         return np.zeros(len(crops), bool)
+    axes = tuple(range(1, crops.ndim))
     if crops.dtype.kind == "i" or crops.itemsize > 8:
-        return ~((crops.min(axis=(1, 2)) >= 0) & np.isfinite(crops.max(axis=(1, 2))))
+        return ~((crops.min(axis=axes) >= 0) & np.isfinite(crops.max(axis=axes)))
     # As unsigned bits, NaN and every negative number lie above infinity.
     bits = crops.dtype.str.replace("f", "u")
-    return crops.view(bits).max(axis=(1, 2)) >= np.array(np.inf, crops.dtype).view(bits)
+    return crops.view(bits).max(axis=axes) >= np.array(np.inf, crops.dtype).view(bits)
 
 
 def _refuse_decibels(values: np.ndarray) -> None:

@@ -43,29 +43,36 @@ class QuickReader:
     """For one block of chips on one thread."""
 
     def __init__(
-        self, window: int, convention: Convention, spacing: Spacing | None, core: Native
+        self,
+        window: int,
+        convention: Convention,
+        spacing: Spacing | None,
+        stated: Spacing | None,
+        core: Native,
     ) -> None:
-        self._reader, self._window, self._core = Reader(convention, spacing), window, core
-        self._terms = repr((window, spacing))  # A layout's pixels depend on these too.
+        self._reader, self._window, self._core = Reader(convention, spacing, stated), window, core
+        # A layout's pixels depend on these too.
+        self._terms = repr((window, spacing, stated, convention))
 
     def groups(self, chips: ChipList) -> Iterator[tuple[list[int], RawChips]]:
         """Rows of `chips`, with their pixels, which hold until the next group is asked for."""
-        paths = [path for path, _ in chips.entries()]
-        for first in range(0, len(paths), _AT_ONCE):
+        entries = [(path, facts.spacing) for path, facts in chips.entries()]
+        for first in range(0, len(entries), _AT_ONCE):
             images: defaultdict[tuple[str, int], dict[int, np.ndarray]] = defaultdict(dict)
-            for row, chip in enumerate(self._read(paths[first : first + _AT_ONCE]), first):
+            for row, chip in enumerate(self._read(entries[first : first + _AT_ONCE]), first):
                 if chip:
                     images[chip.reading][row] = chip.image
             for reading, own in images.items():
                 yield [*own], RawChips(tuple(own.values()), *reading)
 
-    def _read(self, paths: list[str]) -> list[Unchecked | None]:
+    def _read(self, entries: list[tuple[str, Spacing | None]]) -> list[Unchecked | None]:
+        paths, listed = map(list, zip(*entries, strict=True))
         starts, reach, layouts = _desk.starts[: len(paths)], _desk.reach, _desk.layouts
         sizes = self._core.read_starts(paths, starts, reach)
         keys = self._core.header_keys(starts, LAYOUT_KEYS, END_MARK, HEADER_BYTES)
         found = [
             known[row]
-            if (known := layouts.get(key := (size, header, self._terms)))
+            if (known := layouts.get(key := (size, listed[row], header, self._terms)))
             and known[0].reach <= reach
             else self._first_look(paths[row], starts[row, :reach], key)
             for row, (size, header) in enumerate(zip(sizes, keys, strict=True))
@@ -75,12 +82,12 @@ class QuickReader:
         return found
 
     def _first_look(
-        self, path: str, start: np.ndarray, key: tuple[int, bytes, str]
+        self, path: str, start: np.ndarray, key: tuple[int, Spacing | None, bytes, str]
     ) -> Unchecked | None:
-        size = key[0]
+        size, listed = key[:2]
         try:
             chip = self._reader.unchecked(
-                path, start.data[:size] if size > 0 else None, size, self._window
+                path, start.data[:size] if size > 0 else None, size, self._window, listed
             )
         except Exception:
             return None

@@ -7,6 +7,7 @@ import numpy as np
 from pyklr.backends.portable import ChipPass
 from pyklr.chips.chip import Chip
 from pyklr.chips.convention import STANDARD, Convention
+from pyklr.chips.limits import MOST_BANDS
 from pyklr.chips.spacing import Spacing, differ
 from pyklr.runtime.threads import resolve_jobs
 
@@ -38,6 +39,8 @@ class RawChips(NamedTuple):
             if not all(type(chip) in _PLAIN_ARRAYS for chip in chips):
                 return None
             chips = tuple(chips)
+        elif chips.ndim == 4 and chips.shape[3] <= MOST_BANDS:
+            chips = np.moveaxis(chips, 3, 1)
         if differ(convention.turned(stated), spacing) or not getattr(chips, "size", 1):
             return None
         return cls(chips, convention.pixels, convention.turns)

@@ -9,12 +9,12 @@ import numpy as np
 from pyklr.chips import sample
 from pyklr.chips.chip import UNKNOWN, Facts
 from pyklr.chips.convention import STANDARD, Convention
-from pyklr.chips.crop import centre, crop_image
+from pyklr.chips.crop import central_part, centre, crop_image
 from pyklr.chips.file_formats import FORMATS, format_of
 from pyklr.chips.limits import FILE_BYTES, HEADER_BYTES, check_shape
 from pyklr.chips.names import ARCHIVE, extension
 from pyklr.chips.phoenix import Header, is_phoenix
-from pyklr.chips.pictures import is_picture, to_grey
+from pyklr.chips.pictures import is_picture
 from pyklr.chips.pixels import magnitudes
 from pyklr.chips.spacing import Spacing, differ
 from pyklr.chips.stacks import Stack, open_stack, split_stack
@@ -62,28 +62,30 @@ class Reader:
         spacing: Spacing | None = None,
         stated: Spacing | None = None,
     ) -> None:
-        self._convention, self._spacing, self._stated = convention, spacing, stated
+        self.convention, self._spacing, self._stated = convention, spacing, stated
         self._differs = cache(partial(differ, wanted=spacing))
         self._reach = HEADER_BYTES
         self._stacks = lru_cache(_OPEN_STACKS)(open_stack)
         self._archives = lru_cache(_OPEN_STACKS)(_open_around)
 
-    def quick_crop(self, path: str, window: int, metadata: bool) -> tuple[np.ndarray, Facts]:
-        """As `crop`, but a Phoenix file is read no further than the window, and not checked."""
+    def quick_part(
+        self, path: str, window: int, metadata: bool, listed: Spacing | None
+    ) -> tuple[np.ndarray, Facts]:
+        """As `part`, but a Phoenix file is read no further than the window, and not checked."""
         if path.endswith(_STACK_ENDINGS) and split_stack(path):
-            return self.crop(path, window, metadata)
+            return self.part(path, window, metadata, listed)
         # One read that ends where the last chip's window did usually brings all that is needed.
         data, size = self._start(path, self._reach)
         if not is_phoenix(data):
-            return self._cropped(self._decode(path, data, size), window)
+            return self._part_of(self._decode(path, data, size), window, listed)
         header = Header(data, size)
-        if self._differs(header.spacing or self._stated):
+        if self._differs(self._spacing_of(header.spacing, STANDARD, listed)):
             check_shape(header.rows, header.columns)
-            return self.crop(path, window, metadata)
+            return self.part(path, window, metadata, listed)
         return self._window_of(path, header, data, window), header.facts() if metadata else UNKNOWN
 
     def unchecked(
-        self, path: str, start: memoryview | None, size: int, window: int
+        self, path: str, start: memoryview | None, size: int, window: int, listed: Spacing | None
     ) -> Unchecked | None:
         """None if the chip needs resampling. `start` holds the file's first bytes, if known."""
         if path.endswith(_STACK_ENDINGS) and split_stack(path):
@@ -92,33 +94,43 @@ class Reader:
             data, size = (start, size) if start else self._start(path, self._reach)
             if is_phoenix(data):
                 header = Header(bytes(data[:HEADER_BYTES]), size)
-                if self._differs(header.spacing or self._stated):
+                if self._differs(self._spacing_of(header.spacing, STANDARD, listed)):
                     return None
                 image = self._window_of(path, header, data, window)
                 return Unchecked(image, _PLAIN, self._reach, header.is_told_by_layout)
             stored = self._decode(path, bytes(data), size)
         convention = stored.convention
-        if self._differs(convention.turned(stored.facts.spacing or self._stated)):
+        if self._differs(self._spacing_of(stored.facts.spacing, convention, listed)):
             return None
         return Unchecked(_narrowed(stored.image), (convention.pixels, convention.turns), size)
 
-    def crop(self, path: str, window: int, metadata: bool) -> tuple[np.ndarray, Facts]:
-        """The central window, as magnitudes at the reader's spacing."""
-        return self._cropped(self._stored(path, metadata), window)
+    def part(
+        self, path: str, window: int, metadata: bool, listed: Spacing | None
+    ) -> tuple[np.ndarray, Facts]:
+        """What the chip covers of its central window, as magnitudes at the reader's spacing.
+
+        `listed` is the spacing that a manifest gives it.
+        """
+        return self._part_of(self._stored(path, metadata), window, listed)
 
     def whole(self, path: str, verify: bool = False) -> tuple[np.ndarray, Facts]:
         """Every pixel, as float32. `verify` also compares a Phoenix file with its checksum."""
         stored = self._stored(path, verify=verify)
         image = stored.convention.turn(_narrowed(stored.image))
-        middle = centre(image.shape[0], image.shape[1], min(_USUAL_WINDOW, *image.shape))
-        image = magnitudes(image, stored.convention, middle, (slice(None), slice(None)))
-        return np.array(image, np.float32, order="C"), stored.turned_facts()
+        *_, rows, columns = image.shape
+        middle = centre(rows, columns, _USUAL_WINDOW, least=1)
+        bands = [
+            magnitudes(band, stored.convention, middle, (slice(None), slice(None)))
+            for band in image.reshape(-1, rows, columns)
+        ]
+        return np.array(bands, np.float32, order="C").reshape(image.shape), stored.turned_facts()
 
     def facts(self, path: str) -> Facts:
         """What the file itself says, for as little reading as its format allows."""
         if entry := split_stack(path):
             stack, index = self._find_in_stack(*entry)
-            return stack.facts(index)
+            facts = stack.facts(index)
+            return facts._replace(spacing=self.convention.turned(facts.spacing))
         data, size = read_start(path, HEADER_BYTES)
         if is_phoenix(data):
             return Header(data, size).facts()
@@ -151,16 +163,27 @@ class Reader:
             data if len(data) >= reach else read_start(path, reach)[0], rows, columns
         )
 
-    def _cropped(self, stored: _Stored, window: int) -> tuple[np.ndarray, Facts]:
-        image, stated = _narrowed(stored.image), stored.facts.spacing or self._stated
-        crop = crop_image(image, window, stored.convention, stated, self._spacing)
-        return crop, stored.turned_facts()
+    def _spacing_of(
+        self, own: Spacing | None, convention: Convention, listed: Spacing | None
+    ) -> Spacing | None:
+        """With the shadow upward. A manifest outranks the file, and the file what is stated."""
+        if listed:
+            return self.convention.turned(listed)
+        return convention.turned(own or self._stated)
+
+    def _part_of(
+        self, stored: _Stored, window: int, listed: Spacing | None
+    ) -> tuple[np.ndarray, Facts]:
+        image, convention, facts = stored
+        stated = convention.turned(self._spacing_of(facts.spacing, convention, listed))
+        part = central_part(_narrowed(image), window, convention, stated, self._spacing)
+        return part, stored.turned_facts()
 
     def _stored(self, path: str, metadata: bool = True, verify: bool = False) -> _Stored:
         if entry := split_stack(path):
             stack, index = self._find_in_stack(*entry)
-            facts = stack.facts(index) if metadata else UNKNOWN
-            return _Stored(to_grey(stack.chip(index)), self._convention, facts)
+            facts = stack.facts(index) if metadata else Facts(spacing=stack.spacing(index))
+            return _Stored(stack.chip(index), self.convention, facts)
         data, size = read_start(path, HEADER_BYTES)
         if not is_phoenix(data):
             return self._decode(path, data, size)
@@ -188,7 +211,7 @@ class Reader:
             return _Stored(image, STANDARD, facts.over(named))
         if named is not UNKNOWN:
             return _Stored(sample.picture_to_magnitude(image, path), STANDARD, named)
-        return _Stored(image, self._convention, facts)
+        return _Stored(image, self.convention, facts)
 
     def _find_in_stack(self, path: str, index: int | None) -> tuple[Stack, int]:
         stack = self._stacks(path)
@@ -202,7 +225,7 @@ class Reader:
 
 def checked(crop: np.ndarray) -> np.ndarray:
     """A quick crop with negative or odd pixels, once it has passed the check."""
-    return crop_image(_without_gaps(crop), len(crop), STANDARD, None, None)
+    return crop_image(_without_gaps(crop), crop.shape[-1], STANDARD, None, None)
 
 
 def _open_around(folder: str) -> tuple[Archive, int] | None:

@@ -1,6 +1,7 @@
 """Pixel spacing: the metres from one row to the next, and from one column to the next."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,9 @@ Spacing = tuple[float, float]
 
 MSTAR_SPACING: Spacing = (0.202148, 0.203125)
 _TOLERANCE = 0.05
+_SIDE = re.compile(r"\s*([\d.,e+-]+)\s*(?:(c?m)(?:eters?|etres?)?)?\s*")
+_METRES_IN = {"m": 1, "cm": 0.01}
+SPACING_AS_TEXT = "the metres a pixel, such as 0.2, or rows by columns, such as 0.2x0.3"
 
 
 def as_spacing(given: Any) -> Spacing | None:
@@ -28,6 +32,28 @@ def as_spacing(given: Any) -> Spacing | None:
             f"not {given!r}"
         )
     return spacing
+
+
+def spacing_of_each(given: Any, count: int) -> list[Spacing | None] | None:
+    """Where a user gives each chip its own, with NaN for a gap. Two numbers are always a pair."""
+    try:
+        metres = np.asarray(given, float)
+    except (TypeError, ValueError):
+        return None
+    if metres.shape[:1] != (count,) or metres.shape == (2,):
+        return None
+    return [None if np.isnan(each).all() else as_spacing(each.tolist()) for each in metres]
+
+
+def parse_spacing(text: str) -> Spacing | None:
+    """As people write it, such as `0.2`, `0,2 m`, `20 cm` or `0.2x0.3`."""
+    sides = [_SIDE.fullmatch(side) for side in re.split("[x×*]", text.lower())]
+    if not all(sides):
+        raise ValueError(text)
+    found = [side for side in sides if side]
+    units = [_METRES_IN[side[2] or found[-1][2] or "m"] for side in found]
+    numbers = [float(side[1].replace(",", ".")) for side in found]
+    return as_spacing(np.multiply(numbers, units).tolist())
 
 
 def stated_spacing(rows: float | None, columns: float | None) -> Spacing | None:

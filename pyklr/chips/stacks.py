@@ -11,8 +11,16 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from pyklr.chips.bands import bands_in_file
 from pyklr.chips.chip import COLUMNS, NO_LABEL, UNKNOWN, Facts, parse_facts
-from pyklr.chips.limits import FILE_BYTES, UNPACKED_STACK_BYTES, check_bytes, check_shape
+from pyklr.chips.limits import (
+    FILE_BYTES,
+    MOST_BANDS,
+    UNPACKED_STACK_BYTES,
+    check_bytes,
+    check_shape,
+)
+from pyklr.chips.spacing import Spacing, as_spacing, spacing_of_each
 from pyklr.chips.storage import KeptOpen, cause_of, read_start, read_whole, split_archive
 from pyklr.chips.stored_array import ArrayHeader, StoredArray
 from pyklr.errors import ChipError
@@ -34,6 +42,7 @@ class Stack:
     def __init__(self, path: str) -> None:
         self._columns: dict[str, np.ndarray] = {}
         self._column_fault: str | None = None
+        self._spacings: list[Spacing | None] = [None]  # one for all, or one each
         self._path = None if split_archive(path)[1] else path
         if self._path and read_start(path, 1)[1]:
             with open(path, "rb") as stream:
@@ -42,17 +51,20 @@ class Stack:
             self._open(BytesIO(read_whole(path, UNPACKED_STACK_BYTES)))
 
     def chip(self, index: int) -> np.ndarray:
-        """Axes: row, column, channel."""
-        return self._read(index).reshape(self._shape[1:])
+        return bands_in_file(self._read(index).reshape(self._shape[1:]))
+
+    def spacing(self, index: int) -> Spacing | None:
+        return self._spacings[index % len(self._spacings)]
 
     def facts(self, index: int) -> Facts:
         """What the file says about one chip. Only those who ask hear of a fault in its columns."""
         if self._column_fault:
             raise ChipError(self._column_fault)
-        if not self._columns:
+        if not (self._columns or self.spacing(index)):
             return UNKNOWN
         columns = [self._columns.get(field) for field in COLUMNS]
         facts = parse_facts(*("" if column is None else _text(column[index]) for column in columns))
+        facts = facts._replace(spacing=self.spacing(index))
         return facts._replace(label=facts.label or NO_LABEL) if "label" in self._columns else facts
 
     def _open(self, stream: IO[bytes]) -> None:
@@ -87,7 +99,12 @@ class Stack:
         with archive.open(info) as member:
             self._read = self._reader(member, arrays[key], info.file_size, start, info.CRC)
 
-        for field in COLUMNS:
+        for name in arrays.keys() & {"spacings", "spacing"}:
+            check_bytes(arrays[name].nbytes, FILE_BYTES, repr(name))
+            with archive.open(members[name]) as member:
+                metres = npy.read_array(member)
+            self._spacings = spacing_of_each(metres, self.count) or [as_spacing(metres.tolist())]
+        for field in (field for field in COLUMNS if field != "spacing"):
             keys = _LABEL_KEYS if field == "label" else (f"{field}s", field)
             if found := next((name for name in keys if name in arrays and name != key), None):
                 try:
@@ -100,19 +117,19 @@ class Stack:
         shape = array.shape
         if array.dtype.kind not in "buifc":
             raise ChipError(f"the array must hold numbers, not values of type {array.dtype}")
-        self.single = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+        self.single = len(shape) == 2 or (len(shape) == 3 and 0 < shape[2] <= MOST_BANDS)
         if len(shape) == 3 and not self.single and shape[0] == shape[1] != shape[2]:
             raise ChipError(
                 f"in an array of shape {shape}, the chips may run along the last axis: save "
                 "np.moveaxis(array, -1, 0) if they do, and array[..., None] if they do not"
             )
         shape = (1, *shape) if self.single else shape
-        if len(shape) == 4 and shape[1] == 1:
-            shape = (shape[0], *shape[2:])
-        shape = (*shape, 1) if len(shape) == 3 else shape
-        if len(shape) != 4 or shape[3] not in (1, 3, 4) or shape[0] < 1:
+        sides = list(shape[1:])
+        if len(sides) == 3 and 0 < min(sides[0], sides[2]) <= MOST_BANDS:
+            del sides[0 if sides[0] <= MOST_BANDS else 2]
+        if len(sides) != 2 or shape[0] < 1:
             raise ChipError(f"an array of shape {array.shape} is neither a chip nor a stack")
-        check_shape(shape[1], shape[2])
+        check_shape(*sides)
         self._shape, self.count = shape, shape[0]
 
     def _reader(

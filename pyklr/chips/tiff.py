@@ -1,14 +1,16 @@
 """TIFF and GeoTIFF, decoded by tifffile and imagecodecs."""
 
 import logging
+from collections.abc import Iterator
 from io import BytesIO
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from pyklr.chips.bands import bands_in_file
 from pyklr.chips.geotiff import ground_spacing
-from pyklr.chips.limits import check_shape
+from pyklr.chips.limits import MOST_BANDS, check_shape
 from pyklr.chips.pictures import check_single, to_grey
 from pyklr.chips.spacing import Spacing
 from pyklr.errors import ChipError
@@ -37,18 +39,29 @@ def decode_tiff(data: bytes) -> tuple[np.ndarray, Spacing | None]:
             raise ChipError("the TIFF file holds no image, so it is truncated or damaged")
         page, *others = (page.aspage() for page in tiff.pages)
         _check(page, len(data))
-        check_single(1 + sum(not other.subfiletype & (_OVERVIEW | _MASK) for other in others))
-        image = _grey(page)
-        missing = _nodata(page, image)
-        if _compression(page) == "LERC" and image.dtype.kind == "f":
-            missing = missing | _lerc_gaps(page, data)
-        for other in others:
-            if other.subfiletype == _MASK and other.shaped[2:4] == image.shape:
-                _check(other, len(data))
-                missing = missing | (_bands(other)[:, :, 0] == 0)
-        if missing.any():
-            image = np.where(missing, np.float32("nan"), image)
-        return image, ground_spacing(page)
+        more = [other for other in others if not other.subfiletype & (_OVERVIEW | _MASK)]
+        # tifffile and ImageJ give each band of an array a page, and say that they did.
+        is_one_array = (tiff.is_shaped or tiff.is_imagej) and page.samplesperpixel == 1
+        if not (is_one_array and len(more) < MOST_BANDS and all(o.hash == page.hash for o in more)):
+            check_single(1 + len(more))
+        for other in more:
+            _check(other, len(data))
+        masks = [o for o in others if o.subfiletype == _MASK and o.shaped[2:4] == page.shaped[2:4]]
+        masked = np.zeros((), bool)
+        for mask in masks:
+            _check(mask, len(data))
+            masked = masked | (_samples(mask)[:, :, 0] == 0)
+        planes = [plane for each in (page, *more) for plane in _planes(each, data, masked)]
+        return bands_in_file(np.stack(planes)) if planes[1:] else planes[0], ground_spacing(page)
+
+
+def _planes(page: Any, data: bytes, masked: np.ndarray) -> Iterator[np.ndarray]:
+    """Each band of a page, with NaN for its missing pixels."""
+    if _compression(page) == "LERC" and page.dtype.kind == "f":
+        masked = masked | _lerc_gaps(page, data)
+    for band in _bands(page):
+        missing = masked | _nodata(page, band)
+        yield np.where(missing, np.float32("nan"), band) if missing.any() else band
 
 
 def _check(page: Any, size: int) -> None:
@@ -57,10 +70,10 @@ def _check(page: Any, size: int) -> None:
     check_shape(page.imagelength, page.imagewidth)
     check_shape(page.tilelength or 1, page.tilewidth or 1)
     check_single(page.imagedepth)
-    if page.samplesperpixel - len(page.extrasamples) not in (1, 3) or page.samplesperpixel > 4:
-        raise ChipError(f"the picture has {page.samplesperpixel} bands, and a chip has one")
-    if page.samplesperpixel == 2 and not any(page.extrasamples):  # Not alpha: perhaps I and Q.
-        raise ChipError("the picture has 2 bands, and a chip has one")
+    if page.samplesperpixel > MOST_BANDS:
+        raise ChipError(
+            f"the picture has {page.samplesperpixel} bands, and a chip has at most {MOST_BANDS}"
+        )
     if page.bitspersample == 24 and page.parent.byteorder == ">":
         raise ChipError("programs disagree on big-endian 24-bit pixels: save them with 32 bits")
     # A decoder would fill missing strips with zeros.
@@ -76,8 +89,8 @@ def _compression(page: Any) -> str:
     return str(getattr(page.compression, "name", page.compression))
 
 
-def _bands(page: Any) -> np.ndarray:
-    """(rows, columns, bands), whether the bands are stored apart or interleaved."""
+def _samples(page: Any) -> np.ndarray:
+    """(rows, columns, samples), whether the samples are stored apart or interleaved."""
     try:
         if page.predictor == _DIFFERENCES and page.dtype.kind == "c":
             pixels = _differenced_complex(page)
@@ -119,17 +132,23 @@ def _lerc_gaps(page: Any, data: bytes) -> np.ndarray:
     return gaps[:rows, :columns]
 
 
-def _grey(page: Any) -> np.ndarray:
+def _bands(page: Any) -> list[np.ndarray]:
     from tifffile import PHOTOMETRIC
 
-    pixels = _bands(page)
+    pixels = _samples(page)
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         # A palette should have 16 bits a channel, whatever the picture has. Some have 8.
         spare = max(16 - page.bitspersample, 0) if page.colormap.max() > 255 else 0
-        return to_grey(page.colormap.T[pixels[:, :, 0]]) >> spare
+        return [to_grey(page.colormap.T[pixels[:, :, 0]]) >> spare]
     if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind in "bu":
-        return pixels[:, :, 0] ^ pixels.dtype.type(2**page.bitspersample - 1)
-    return to_grey(pixels, lossy=any(kind in _compression(page) for kind in _LOSSY))
+        pixels = pixels ^ pixels.dtype.type(2**page.bitspersample - 1)
+    is_lossy = any(kind in _compression(page) for kind in _LOSSY)
+    if is_lossy and page.photometric != PHOTOMETRIC.MINISBLACK:
+        return [to_grey(pixels, lossy=True)]
+    *bands, last = np.moveaxis(pixels, 2, 0)
+    # Writers call any fourth sample alpha, so there its values must say whether it is.
+    is_alpha = any(page.extrasamples) and (len(bands) == 1 or np.isin(last, (0, last.max())).all())
+    return bands if bands and is_alpha else [*bands, last]
 
 
 def _nodata(page: Any, image: np.ndarray) -> np.ndarray:

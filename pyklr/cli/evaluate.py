@@ -25,7 +25,9 @@ def run(args: argparse.Namespace) -> int:
     for report in reports:
         check_writable(report)
     model = options.load_model(args.model, args)
-    chips = options.list_chips(args.data, options.selection(args), label_pattern=args.label_pattern)
+    options.require_spacing(model, args)
+    wanted = options.selection(args)
+    chips = options.list_chips(args.data, wanted, True, args.label_pattern, args.spacing)
     protect_inputs(reports, chain([args.model], args.data, chips.files()))
     for report in reports:
         protect_other_kinds(report, PAGE)

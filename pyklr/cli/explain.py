@@ -3,7 +3,6 @@
 import argparse
 import os
 
-from pyklr.chips import read_batch
 from pyklr.cli import options
 from pyklr.cli.console import print_table, say, visible
 from pyklr.cli.file_kinds import EXPLANATION
@@ -38,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="training chips to show (default: %(default)s)",
     )
     options.add_convention(parser)
+    options.add_spacing(parser)
     options.add_backend(parser)
 
 
@@ -49,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{args.output}: the output must end in .png, .svg or .pdf")
     check_writable(args.output)
     model = options.load_model(args.model, args)
-    chips = options.list_chips([args.chip], labels=False)
+    options.require_spacing(model, args)
+    chips = options.list_chips([args.chip], labels=False, stated=args.spacing)
     protect_inputs([args.output], [args.model, *chips.files()])
     protect_other_kinds(args.output, EXPLANATION)
     index = args.index or 0
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"choose a chip of {args.chip} with --index, from 0 to {len(chips) - 1}")
     convention = options.convention(args, model.convention)
     chip = chips[index : index + 1]
-    batch = read_batch(chip, model.window, convention, metadata=False, spacing=model.spacing_)
+    batch = model.trained.read(chip, convention, metadata=False)
     if batch.errors[0]:
         raise ChipError(batch.errors[0])
     explanation = model.explain_crop(batch.crops[0], args.count)

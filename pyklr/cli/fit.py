@@ -12,14 +12,15 @@ import numpy as np
 
 from pyklr import backends
 from pyklr.chips import Convention
-from pyklr.chips.spacing import training_spacing
+from pyklr.chips.spacing import Spacing, training_spacing
 from pyklr.cli import fit_report, options
 from pyklr.cli.console import count, say
 from pyklr.cli.file_kinds import MODEL
 from pyklr.cli.fit_input import ChipSet, Reading
 from pyklr.cli.write_checks import check_writable, protect_inputs, protect_other_kinds
 from pyklr.errors import PyklrError, UsageError
-from pyklr.features.recipes import NAMES, make_recipe
+from pyklr.features.choice import Choice
+from pyklr.features.recipes import AUTO, NAMES, make_recipe
 
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("the model").add_argument
     whole, number = options.positive_integer, options.positive_number
-    add("--features", choices=NAMES, help="default: robust")
+    add("--features", choices=NAMES, help="default: auto, which chooses by the chips")
     add("--size", type=whole, metavar="N", help="the side of the paper's features (default: 10)")
     add(
         "--exact",
@@ -105,10 +106,10 @@ def run(args: argparse.Namespace) -> int:
     check_writable(args.output)
     backends.resolve(args.backend)
     model = _new_model(args) if args.update is None else options.load_model(args.update, args)
+    convention = options.convention(args, model.convention)
     reading = Reading(
-        model.window, options.convention(args, model.convention), args.jobs, args.skip_bad
+        model.recipe, convention, args.jobs, args.skip_bad, args.spacing, args.label_pattern
     )
-    reading.label_pattern = args.label_pattern
     training = ChipSet(args.data, reading, options.selection(args)) if args.data else None
     known, unknown = (data and ChipSet(data, reading) for data in (args.calibrate, args.unknown))
     sets = [chips for chips in (training, known, unknown) if chips]
@@ -119,13 +120,17 @@ def run(args: argparse.Namespace) -> int:
     if training:
         classes += training.settle_labels(classes)
     _choose_spacing(args, model, reading, training, any(sets))
+    choice = None
+    if training and args.update is None:
+        choice = training.choose_recipe(model.recipe if args.features not in (None, AUTO) else AUTO)
+        reading.recipe = choice.recipe
     # These are read and checked before the fit, so that a fault in them costs no hours.
     held_out = [
         chips.unlabelled_crops(classes, chips is known) if chips else None
         for chips in (known, unknown)
     ]
     if training:
-        _train(model, training, reading, new=args.update is None)
+        _train(model, training, reading.spacing, choice)
     if known or unknown:
         model.calibrate_crops(held_out[0], args.keep, held_out[1])
     model.set_params(keep_chips=not args.no_chips).save(args.output)
@@ -147,7 +152,6 @@ def _choose_spacing(
     any_chips: bool,
 ) -> None:
     """--spacing speaks of the chips that come with it. With none, it corrects the model."""
-    reading.stated = args.spacing
     if args.update is None:
         assert training
         reading.spacing = reading.convention.turned(args.spacing) or training_spacing(
@@ -159,13 +163,17 @@ def _choose_spacing(
     reading.spacing = model.spacing_
 
 
-def _train(model: "Recognizer", training: ChipSet, reading: Reading, new: bool) -> None:
+def _train(
+    model: "Recognizer", training: ChipSet, spacing: Spacing | None, choice: Choice | None
+) -> None:
+    """A model that has no `choice` of features is being updated."""
+
     def batches() -> Iterator[tuple[Any, ...]]:
         yield from training.batches()
         say(f"Fitting {count(len(training.used_names), 'chip')}...")
 
-    if new:
-        model.fit_batches(batches(), reading.spacing)
+    if choice:
+        model.fit_batches(batches(), spacing, choice)
         return
     parts, *facts = zip(*batches(), strict=True)
     crops = np.concatenate(parts)
@@ -192,7 +200,7 @@ def _check_usage(args: argparse.Namespace) -> None:
         if unused := options.given(args, *options.SELECTION):
             raise UsageError(f"{unused[0]} selects among DATA, and not among --calibrate's chips")
     try:
-        make_recipe(args.features or "robust", args.size or 10)
+        make_recipe(args.features or AUTO, args.size or 10)
     except PyklrError as error:
         raise UsageError(str(error)) from error
 
@@ -205,7 +213,7 @@ def _new_model(args: argparse.Namespace) -> "Recognizer":
         return {name: value for name, value in settings.items() if value is not None}
 
     model = Recognizer(
-        ChipFeatures(**chosen(kind=args.features, size=args.size)),
+        ChipFeatures(**chosen(kind=args.features or AUTO, size=args.size)),
         **chosen(keep=args.keep, reject=args.reject, tau=args.tau),
         **vars(options.convention(args, Convention())),
         exact=args.exact,

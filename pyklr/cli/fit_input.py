@@ -1,6 +1,8 @@
 """Crops to fit or calibrate on, with no chip dropped in silence."""
 
+import os
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,12 +13,16 @@ from typing import Any
 import numpy as np
 
 from pyklr.chips import Batch, Convention, Selection, describe_chips, read_batch
+from pyklr.chips.batch import read_uncropped
 from pyklr.chips.labels import overruled_folders, require_class_folders, stated_classes
 from pyklr.chips.spacing import Spacing
 from pyklr.chips.spelling import require_one_type, spellings
 from pyklr.cli import options
 from pyklr.cli.console import ErrorLog, count, progress, say
 from pyklr.errors import ChipError
+from pyklr.features.choice import Choice, choose_recipe
+from pyklr.features.recipes import Recipe
+from pyklr.features.survey import sample_of
 from pyklr.reports.wording import listing
 from pyklr.scoring.pipeline import blocks
 from pyklr.scoring.stream import map_on_threads
@@ -26,13 +32,13 @@ from pyklr.scoring.stream import map_on_threads
 class Reading:
     """How every chip of one fit is read. Chips that state no spacing have the `stated` one."""
 
-    window: int
+    recipe: Recipe
     convention: Convention
     n_jobs: int
     skip_bad: bool
+    stated: Spacing | None
+    label_pattern: re.Pattern[str] | None
     spacing: Spacing | None = None
-    stated: Spacing | None = None
-    label_pattern: re.Pattern[str] | None = None
 
 
 class ChipSet:
@@ -41,7 +47,9 @@ class ChipSet:
     def __init__(
         self, sources: list[str], reading: Reading, selection: Selection | None = None
     ) -> None:
-        self.chips = options.list_chips(sources, selection, label_pattern=reading.label_pattern)
+        self.chips = options.list_chips(
+            sources, selection, True, reading.label_pattern, reading.stated
+        )
         self._classes_named = bool(selection and selection.label)
         self._sources, self._reading = sources, reading
         describe = partial(describe_chips, convention=reading.convention)
@@ -74,17 +82,27 @@ class ChipSet:
             say(note)
         return found
 
+    def choose_recipe(self, asked: Recipe | str) -> Choice:
+        """From a sample of the chips, read whole."""
+        names, how = self.chips.names, self._reading
+        rows = sample_of(
+            self._labels, lambda row: zlib.crc32(os.path.basename(names[row]).encode())
+        )
+        rows = [row for row in rows if not self._errors[row]]
+        images = [*read_uncropped(self.chips.take(rows), how.convention, how.spacing)]
+        return choose_recipe(asked, images, [self._labels[row] for row in rows], how.spacing)
+
     def batches(self) -> Iterator[tuple[Any, ...]]:
         """Crops, labels, azimuths, groups and names. A bad chip is a ChipError, unless skipped."""
         how, done, described = self._reading, 0, self.described
         facts = self._labels, described.azimuths, described.groups, described.names
         read = partial(
             read_batch,
-            window=how.window,
+            window=how.recipe.window,
             convention=how.convention,
             metadata=False,
             spacing=how.spacing,
-            stated=how.stated,
+            bands=how.recipe.bands,
         )
         usable = how.skip_bad or not self.failed
         with ErrorLog() as log, progress("Reading", len(self.chips)) as bar:

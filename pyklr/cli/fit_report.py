@@ -29,6 +29,9 @@ def say_model(path: str, model: "Recognizer") -> None:
         f"It is {kind}, with {facts['features']} features, γ {facts['gamma']:.4g}, "
         f"λ {facts['lam']:.4g} and the {facts['reject']} threshold {facts['threshold']:.4g}."
     )
+    if reason := facts.get("chosen_because"):
+        window = f"{facts['crop']}×{facts['crop']}"
+        say(f"It takes the {facts['features']} features of the central {window} pixels: {reason}.")
     if facts["estimate"] is not None:
         say(f"Expect {facts['estimate']:.1%} of new chips of the same kind to get the right label.")
     if facts["spacing"]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pyklr.chips import ChipList, Selection, find_chips
 from pyklr.chips.convention import PIXELS, SHADOWS, Convention
 from pyklr.chips.label_pattern import as_label_pattern
-from pyklr.chips.spacing import as_spacing
+from pyklr.chips.spacing import SPACING_AS_TEXT, Spacing, parse_spacing
 from pyklr.cli.console import say
 from pyklr.errors import ChipError, PyklrError
 
@@ -40,11 +40,7 @@ def checked(
 
 positive_integer = checked(int, "a whole number above 0", lambda value: value > 0)
 positive_number = checked(float, "a number above 0", lambda value: 0 < value < math.inf)
-spacing = checked(
-    lambda text: as_spacing([float(part) for part in re.split("[x×]", text.lower().rstrip("m "))]),
-    "the metres a pixel, such as 0.2, or rows by columns, such as 0.2x0.3",
-    bool,
-)
+spacing = checked(parse_spacing, SPACING_AS_TEXT, bool)
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -79,6 +75,16 @@ def add_convention(parser: argparse.ArgumentParser, default: str = "as the model
     group.add_argument("--shadow", choices=SHADOWS, help="which way shadows fall")
 
 
+def add_spacing(parser: argparse.ArgumentParser) -> None:
+    """Add the --spacing of a command that runs a model."""
+    parser.add_argument(
+        "--spacing",
+        type=spacing,
+        metavar="METRES",
+        help="of a pixel, for chips that state none (default: the model's)",
+    )
+
+
 def add_backend(parser: argparse.ArgumentParser) -> None:
     """Add --backend and --jobs."""
     group = parser.add_argument_group("computing")
@@ -103,6 +109,7 @@ def add_model_and_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", nargs="+", metavar="DATA", help=DATA_HELP)
     add_selection(parser)
     add_convention(parser)
+    add_spacing(parser)
     add_backend(parser)
 
 
@@ -133,14 +140,24 @@ def load_model(path: str, args: argparse.Namespace) -> "Recognizer":
     return Recognizer.load(path, backend=args.backend, n_jobs=args.jobs)
 
 
+def require_spacing(model: "Recognizer", args: argparse.Namespace) -> None:
+    """--spacing could do nothing for a model that does not know its own."""
+    if args.spacing and model.spacing_ is None:
+        raise PyklrError(
+            f"{args.model}: the model records no spacing to bring chips to: give it one with "
+            "pyklr fit --update MODEL --spacing METRES"
+        )
+
+
 def list_chips(
     data: Sequence[str],
     wanted: Selection | None = None,
     labels: bool = True,
     label_pattern: re.Pattern[str] | None = None,
+    stated: Spacing | None = None,
 ) -> ChipList:
     """Find the chips in `data`, and say what was passed over. Finding none is an error."""
-    chips = find_chips(data, wanted or Selection(), labels, label_pattern)
+    chips = find_chips(data, wanted or Selection(), labels, label_pattern, stated)
     if chips.skipped:
         say(f"Skipped {chips.skipped}.")
     if not len(chips):

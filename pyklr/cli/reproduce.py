@@ -34,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--data",
         required=True,
         action="append",
-        help="a folder or zip archive of the discs, raw or JPEG, or a manifest; may be repeated",
+        help="a folder or zip archive of the discs, raw or JPEG, or of SAR-ACD, or a manifest; "
+        "may be repeated",
     )
     parser.add_argument("--clutter", metavar="DIR", help="clutter chips, for the rejection tests")
     parser.add_argument(

@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> int:
         client = None if args.scheduler is None else stack.enter_context(_cluster(args.scheduler))
         model = options.load_model(args.model, args)
         wanted, pattern = options.selection(args), args.label_pattern
-        chips = options.list_chips(args.data, wanted, labels=False, label_pattern=pattern)
+        options.require_spacing(model, args)
+        chips = options.list_chips(args.data, wanted, False, pattern, args.spacing)
         top = min(args.top, len(model.classes_))
         job = Job(model, chips, options.convention(args, model.convention), top)
         results = stack.enter_context(_file(args, job) if to_file else _stream(args.output, top))

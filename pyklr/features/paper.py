@@ -22,7 +22,8 @@ class PaperRecipe(Recipe):
     lam = 0.02
     block = 32
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, window: int | None = None) -> None:
+        super().__init__(size, window)
         if not isinstance(size, Integral) or size not in SIZES:
             raise PyklrError(
                 f"the size of the paper's features must divide {WINDOW} "

@@ -8,6 +8,7 @@ import numpy as np
 from pyklr.backends.portable import Parts
 from pyklr.features import registration
 from pyklr.features.base import Recipe, unit_rows
+from pyklr.features.edges import Edges
 from pyklr.features.registration import WINDOW, locate
 from pyklr.features.sampling import MovingBlur, Pool, blur, grid
 
@@ -21,15 +22,12 @@ _PATCH_ROWS = MovingBlur(_HEIGHT, _STEP, WINDOW, sigma=1.75)
 _PATCH_COLUMNS = MovingBlur(_WIDTH, _STEP, WINDOW, sigma=2.2)
 _ROWS, _COLUMNS = grid(_HEIGHT, _STEP), grid(_WIDTH, _STEP)
 
-# A gradient feeds the directions whose cosine with it is above the cut: one or two of the eight.
-_ANGLES = np.arange(8) * np.pi / 4
-_CUT = 0.71
-_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.full(8, -_CUT)]).astype("f4")
 _RANGE_WEIGHT = 0.7  # edges across range move with the depression angle, so they count for less
 _EDGE_POWER = 0.41
 _BRIGHTNESS_WEIGHT = 0.6
 
 _EDGE_CELLS = Pool(blur(grid(10, 5.65), _ROWS[1:-1], 2), blur(grid(7, 7), _COLUMNS[1:-1], 2.4))
+_EDGES = Edges(_EDGE_CELLS, _EDGE_POWER, _RANGE_WEIGHT)
 # Brightness leaves out the far part of the shadow, which shortens as the depression angle grows.
 _BRIGHTNESS_CELLS = Pool(blur(grid(8, 5, 16), _ROWS, 2.9), blur(grid(9, 6.8), _COLUMNS, 1.2))
 
@@ -41,7 +39,7 @@ class RobustRecipe(Recipe):
     size = 10
     version = 1
     window = WINDOW
-    n_features = len(_DIRECTIONS) * _EDGE_CELLS.count + _BRIGHTNESS_CELLS.count
+    n_features = _EDGES.count + _BRIGHTNESS_CELLS.count
     gamma = 4.5
     lam = 0.01
     # These features match the next aspect of a collection more closely than any new chip does.
@@ -54,20 +52,17 @@ class RobustRecipe(Recipe):
             **registration.PARTS,
             **_PATCH_ROWS.parts("patch_rows"),
             **_PATCH_COLUMNS.parts("patch_columns"),
-            **_EDGE_CELLS.parts("edge_cells"),
+            **_EDGES.parts("edges"),
             **_BRIGHTNESS_CELLS.parts("brightness_cells"),
             "glint": _GLINT,
             "least_contrast": _LEAST_CONTRAST,
             "towards_shadow": _TOWARDS_SHADOW,
-            "directions": _DIRECTIONS,
-            "range_weight": _RANGE_WEIGHT,
-            "edge_power": _EDGE_POWER,
             "brightness_weight": _BRIGHTNESS_WEIGHT,
         }
 
     def _features(self, pixels: np.ndarray) -> np.ndarray:
         patches = _patches(pixels)
-        edges = unit_rows(_EDGE_CELLS.means(_edge_energy(patches)) ** _EDGE_POWER)
+        edges = unit_rows(_EDGES.of(patches))
         brightness = unit_rows(_BRIGHTNESS_CELLS.means(patches))
         return unit_rows(np.concatenate([edges, _BRIGHTNESS_WEIGHT * brightness], axis=1))
 
@@ -84,17 +79,3 @@ def _patches(pixels: np.ndarray) -> np.ndarray:
     contrast = targets.peak - targets.clutter
     patches /= np.where(contrast > _LEAST_CONTRAST * targets.peak, contrast, np.inf)[:, None, None]
     return patches
-
-
-def _edge_energy(patches: np.ndarray) -> np.ndarray:
-    """(m, directions, height - 2, width - 2): the squared gradient, shared among directions."""
-    gradients = np.empty((len(patches), 3, _HEIGHT - 2, _WIDTH - 2), np.float32)
-    down, across, length = gradients.swapaxes(0, 1)
-    np.subtract(patches[:, 2:, 1:-1], patches[:, :-2, 1:-1], out=down)
-    np.subtract(patches[:, 1:-1, 2:], patches[:, 1:-1, :-2], out=across)
-    down *= _RANGE_WEIGHT
-    np.sqrt(down * down + across * across, out=length)
-    energy = _DIRECTIONS @ gradients.reshape(len(patches), 3, -1)
-    energy.clip(0, np.inf, out=energy)
-    energy *= energy
-    return energy.reshape(len(patches), -1, *down.shape[1:])

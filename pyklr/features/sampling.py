@@ -26,6 +26,17 @@ def blur(at: np.ndarray, positions: np.ndarray, sigma: float) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def tents(count: int, step: float, length: int) -> np.ndarray:
+    """The matrix that resamples an axis at `count` points, `step` apart, with the least blur.
+
+    A point beyond the axis takes the value at its end.
+    """
+    positions = grid(length)
+    at = grid(count, step).clip(positions[0], positions[-1])
+    weights = np.maximum(1 - np.abs(at[:, None] - positions) / max(step, 1), 0)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
 class MovingBlur:
     """Samples a blurred axis of `window` pixels at `count` points, `step` apart, around any centre.
 

@@ -10,50 +10,63 @@ from sklearn.utils import Tags
 from pyklr.chips.convention import STANDARD
 from pyklr.chips.crop import crop_chips
 from pyklr.chips.raw import RawChips
-from pyklr.features.recipes import Recipe, make_recipe
+from pyklr.features.choice import choose_for_arrays
+from pyklr.features.recipes import AUTO, Recipe, make_recipe
 
 Chips = np.ndarray | Sequence[np.ndarray]
+_LEARNT = (AUTO, "general")
 
 
 class ChipFeatures(TransformerMixin, BaseEstimator):
-    """Features of SAR chips. Nothing is learnt, so `transform` needs no `fit`.
+    """Features of SAR chips. Only the kinds "general" and "auto" learn anything from `fit`.
 
     Parameters
     ----------
-    kind : "robust" or "paper"
+    kind : "robust", "general", "auto" or "paper"; or the `recipe` of a fitted `Recognizer`
     size : the side of the paper's grid of block means; it must divide 80
     n_jobs : threads; -1 is every usable core
     """
 
-    def __init__(self, kind: str = "robust", size: int = 10, n_jobs: int | None = -1) -> None:
+    def __init__(
+        self, kind: str | Recipe = "robust", size: int = 10, n_jobs: int | None = -1
+    ) -> None:
         self.kind = kind
         self.size = size
         self.n_jobs = n_jobs
 
     def recipe(self) -> Recipe:
         """The recipe that these settings name, with its crop size, γ and λ."""
+        if isinstance(self.kind, Recipe):
+            return self.kind
+        if self.kind in _LEARNT and hasattr(self, "recipe_"):
+            return self.recipe_
         return make_recipe(self.kind, self.size)
 
     def fit(self, X: Chips, y: Any = None) -> Self:
-        """Check the settings."""
+        """Check the settings, and take any window and scale from these chips and their labels."""
         self.recipe()
+        if self.kind in _LEARNT:
+            labels = [None] * len(X) if y is None else list(y)
+            self.recipe_: Recipe = choose_for_arrays(self.kind, X, labels).recipe
         return self
 
     def transform(self, X: Chips) -> np.ndarray:
-        """(chips, features) float32, from a 3-D array or a list of 2-D arrays of magnitudes."""
+        """(chips, features) float32, from an array or a list of chips that are magnitudes."""
         recipe = self.recipe()
         raw = RawChips.of(X, STANDARD, None, None)
         if raw and (features := raw.through(recipe.compiled("auto"), self.n_jobs)) is not None:
             return features
-        return recipe.extract(crop_chips(X, recipe.window, n_jobs=self.n_jobs), self.n_jobs)
+        crops = crop_chips(X, recipe.window, n_jobs=self.n_jobs, bands=recipe.bands)
+        return recipe.extract(crops, self.n_jobs)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """A name for each column, for pipelines that keep names."""
-        return np.array([f"{self.kind}{i}" for i in range(self.recipe().n_features)], dtype=object)
+        recipe = self.recipe()
+        return np.array([f"{recipe.name}{i}" for i in range(recipe.n_features)], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.requires_fit = False
+        tags.requires_fit = self.kind in _LEARNT
         tags.input_tags.two_d_array = False
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyklr.chips.crop import centre
 from pyklr.classifier.compact.training import Training
 from pyklr.classifier.leave_out import informative_rows
 from pyklr.classifier.model import Judgement
@@ -21,7 +22,7 @@ from pyklr.runtime.threads import split, thread_map
 _MOST_SCRAMBLED = 240
 _MOST_STAND_INS = 1000
 _LARGEST_LEFT_OUT = 4000  # Leaving out a class solves a system of its size.
-_TILES, _TILE = 4, 8  # The middle of a crop is cut into 4×4 tiles of 8 pixels.
+_TILES = 4  # The middle of a crop is cut into so many a side.
 # A chip looks mislabelled if its class explains less than a share of what another does. The share
 # falls as more of the class is mistaken, which happens where it is small or like another.
 _MISTAKEN, _LEAST_SHARES = (0.05, 0.25), (0.6, 0.02)
@@ -156,13 +157,14 @@ def examples(
 def scrambled_scores(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """Scores of junk made from these crops: as bright as a target, but with no target's shape."""
     junk = np.resize(crops, (_MOST_SCRAMBLED, *crops.shape[1:]))
-    side = _TILES * _TILE
-    start = (junk.shape[1] - side) // 2
-    middle = junk[:, start : start + side, start : start + side]
-    tiles = middle.reshape(-1, _TILES, _TILE, _TILES, _TILE).swapaxes(2, 3)
+    tile = min(trained.recipe.target_side, trained.recipe.window) // _TILES
+    rows, columns = centre(*junk.shape[-2:], _TILES * tile)
+    middle = junk.reshape(len(junk), -1, *junk.shape[-2:])[..., rows, columns]
+    axes = len(junk), -1, _TILES, tile, _TILES, tile
+    tiles = middle.reshape(axes).transpose(0, 2, 4, 1, 3, 5)
     places = np.random.default_rng(0).random((len(junk), _TILES**2)).argsort(axis=1)
     shuffled = tiles[np.arange(len(junk))[:, None], *np.divmod(places, _TILES)]
-    middle[:] = shuffled.reshape(tiles.shape).swapaxes(2, 3).reshape(middle.shape)
+    middle[:] = shuffled.reshape(tiles.shape).transpose(0, 3, 1, 4, 2, 5).reshape(middle.shape)
     return decide_crops(trained, junk, n_jobs).reject_score
 
 

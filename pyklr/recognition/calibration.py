@@ -59,7 +59,7 @@ def _with_threshold(trained: Trained, n_jobs: int | None) -> Trained:
 def _completed(trained: Trained, n_jobs: int | None) -> Trained:
     """A file of format 1 has the scores of known chips alone."""
     if chips := trained.chips:
-        families = families_of(chips.crops, chips.labels, n_jobs)
+        families = families_of(trained.recipe, chips.crops, chips.labels, n_jobs)
         return assessment.by_leaving_out(trained, families, n_jobs)
     evidence = replace(trained.evidence, typical=trained.evidence.known)
     if (known := trained.calibration_crops) is not None:
@@ -85,5 +85,6 @@ def _usable(trained: Trained, crops: np.ndarray, n_jobs: int | None) -> np.ndarr
     if trained.chips is None:
         is_copy = np.isin(likenesses(crops), trained.likenesses)
         return usable & ~is_copy & ~np.isin(digests(crops), trained.digests)
-    originals = Originals(signatures(trained.chips.crops, n_jobs), trained.chips.labels)
-    return usable & (originals.first_copied(signatures(crops, n_jobs), n_jobs) < 0)
+    recipe, (kept, labels, _) = trained.recipe, trained.chips
+    originals = Originals(recipe, signatures(recipe, kept, n_jobs), labels)
+    return usable & (originals.first_copied(signatures(recipe, crops, n_jobs), n_jobs) < 0)

@@ -15,6 +15,7 @@ from pyklr.features.recipes import Recipe
 from pyklr.features.views.aspect import azimuths_of
 from pyklr.features.views.making import Views, make_views, view_counts
 from pyklr.recognition import assessment
+from pyklr.recognition.copies import Originals
 from pyklr.recognition.folds import Folds
 from pyklr.recognition.threshold import Rejection
 from pyklr.recognition.trained import Trained
@@ -45,7 +46,8 @@ def fit_compactly(
 
     views = views_of(sample, crops := chips.crops(sample))
     n_folds = _FOLDS_WHEN_SMALL if len(distinct) <= _SMALL_SET else _FOLDS
-    folds = Folds(n_folds, sample, views.features[views.firsts], labels, chips.notes.groups, n_jobs)
+    originals = Originals(recipe, views.features[views.firsts], labels[sample])
+    folds = Folds(n_folds, sample, originals, labels, chips.notes.groups, n_jobs)
     source = sample[views.chip]
     sphere = learn_projection(
         views.features,
@@ -69,6 +71,7 @@ def fit_compactly(
         n_folds,
         spared,
         usual_size,
+        recipe.most_compact_gamma,
         seed,
         backend,
         n_jobs,

@@ -29,11 +29,13 @@ def decide_chips(
 ) -> tuple[Decisions, dict[int, str]]:
     """With the cause of each bad chip, by its index. Such a chip is judged as a blank one."""
     causes: dict[int, str] = {}
-    blocks, window = [], trained.recipe.window
+    blocks, recipe, spacing = [], trained.recipe, trained.spacing
     for first, block in _blocks(chips):
-        raw = RawChips.of(block, convention, trained.spacing, stated)
+        raw = RawChips.of(block, convention, spacing, stated)
         if (decisions := raw and decide_raw(trained, raw, n_jobs)) is None:
-            crops, own = crop_each(block, window, convention, trained.spacing, stated, n_jobs)
+            crops, own = crop_each(
+                block, recipe.window, convention, spacing, stated, n_jobs, recipe.bands
+            )
             causes |= {first + index: cause for index, cause in own.items()}
             decisions = decide_crops(trained, crops, n_jobs)
         blocks.append(decisions)
@@ -93,6 +95,6 @@ def _one_pass(trained: Trained) -> WholePass | None:
 
 def _blocks(chips: Any) -> list[tuple[int, Any]]:
     """Each block's first index, and the block. What is no batch stays whole, to be refused."""
-    if not (isinstance(chips, list) or (isinstance(chips, np.ndarray) and chips.ndim == 3)):
+    if not (isinstance(chips, list) or (isinstance(chips, np.ndarray) and chips.ndim in (3, 4))):
         return [(0, chips)]
     return [(first, chips[first : first + _BLOCK]) for first in range(0, len(chips) or 1, _BLOCK)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyklr.chips.bands import crop_shape
 from pyklr.classifier.angles import Angles
 from pyklr.classifier.fitting import Fit, extend_model, fit_model, require_room
 from pyklr.classifier.settings import Settings
@@ -79,11 +80,12 @@ def update(trained: Trained, batches: Batches, n_jobs: int | None) -> Trained:
             chips, labels = training.kept(), training.labels[len(crops) :]
             features = trained.features_of(chips.crops[len(crops) :], n_jobs)
             fit = extend_model(model, trained.classes, features, labels, model.rule, n_jobs)
-            families = families_of(chips.crops, chips.labels, n_jobs)
+            families = families_of(recipe, chips.crops, chips.labels, n_jobs)
             grown = _exact(recipe, rejection, fit, training, chips, families, n_jobs)
     kept = replace(
         grown,
         spacing=trained.spacing,
+        reason=trained.reason,
         calibration_crops=trained.calibration_crops,
         unknown_crops=trained.unknown_crops,
     )
@@ -103,7 +105,7 @@ def _fit_exactly(
     recipe: Recipe, rejection: Rejection, settings: Settings, training: TrainingSet
 ) -> Trained:
     chips, n_jobs = training.kept(), settings.n_jobs
-    families = families_of(chips.crops, chips.labels, n_jobs)
+    families = families_of(recipe, chips.crops, chips.labels, n_jobs)
     units = units_of(families, group_numbers(chips.notes.groups, chips.labels))
     features = recipe.extract(chips.crops, n_jobs, settings.backend)
     fit = fit_model(settings, features, training.labels, units)
@@ -131,7 +133,7 @@ def _fit_with_atoms(
 ) -> Trained:
     """Features wait in a temporary file. Chips that shape no atom set the threshold."""
     n_jobs, label_parts, note_parts, digest_parts = settings.n_jobs, [], [], []
-    examples = np.empty((0, recipe.window, recipe.window), np.uint8)
+    examples = np.empty((0, *crop_shape(recipe.window, recipe.bands)), np.uint8)
     example_digests = digests(examples)
     with TemporaryFile() as spool:
         for crops, labels, notes in parts:
@@ -148,7 +150,7 @@ def _fit_with_atoms(
         features = np.memmap(spool, np.float32, "r").reshape(len(labels), recipe.n_features)
         classes, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
         tested, held_out = _hold_out(
-            features, numbers, group_numbers(notes.groups, numbers), n_jobs
+            recipe, features, numbers, group_numbers(notes.groups, numbers), n_jobs
         )
         model, _, _, votes = fit_model(settings, features, labels, held_out=held_out)
         projected = model.projected(features, n_jobs)
@@ -165,7 +167,7 @@ def _fit_with_atoms(
 
 
 def _hold_out(
-    features: np.ndarray, labels: np.ndarray, groups: np.ndarray, n_jobs: int | None
+    recipe: Recipe, features: np.ndarray, labels: np.ndarray, groups: np.ndarray, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some chips to test, and a mask of them, their copies and their groups.
 
@@ -176,7 +178,8 @@ def _hold_out(
     drawn = random.choice(len(sizes), min(count, len(sizes)), replace=False)
     members = np.flatnonzero(np.isin(groups, drawn[np.cumsum(sizes[drawn]) - sizes[drawn] < count]))
     tested = members[:: max(len(members) // count, 1)]
-    held_out = Originals(features[tested], labels[tested]).first_copied(features, n_jobs) >= 0
+    originals = Originals(recipe, features[tested], labels[tested])
+    held_out = originals.first_copied(features, n_jobs) >= 0
     held_out[members] = True
     held_out &= np.isin(labels, labels[~held_out])
     return tested[held_out[tested]], held_out

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyklr.recognition.copies import Originals
+from pyklr.recognition.copies import Originals, joined
 
 
 class Folds:
@@ -15,12 +15,12 @@ class Folds:
         self,
         count: int,
         sample: np.ndarray,
-        features: np.ndarray,
+        originals: Originals,
         labels: np.ndarray,
         groups: np.ndarray,
         n_jobs: int | None,
     ) -> None:
-        self._originals, self._n_jobs = Originals(features, labels[sample]), n_jobs
+        self._originals, self._n_jobs = originals, n_jobs
         self.families, self._groups = (
             self._originals.families(n_jobs),
             group_numbers(groups, labels),
@@ -52,12 +52,9 @@ def group_numbers(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def units_of(families: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """A number for each chip, in order of appearance, shared by chips that must leave together."""
-    from scipy.sparse import coo_array, csgraph  # Scoring starts faster without SciPy.
-
     size = len(families) + groups.max() + 1
-    links = coo_array((np.ones(len(groups)), (families, len(families) + groups)), (size, size))
-    joined = csgraph.connected_components(links, directed=False)[1][families]
-    _, firsts, numbers = np.unique(joined, return_index=True, return_inverse=True)
+    units = joined(families, len(families) + groups, size)[families]
+    _, firsts, numbers = np.unique(units, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[numbers]
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from pyklr import backends
+from pyklr.chips.bands import crop_shape
 from pyklr.chips.convention import Convention
 from pyklr.chips.spacing import as_spacing
 from pyklr.classifier.angles import Angles
@@ -56,7 +57,11 @@ def write(path: Path, trained: Trained, convention: Convention) -> None:
     trained.require_whole("save")
     require_listed(trained.recipe)
     header, arrays = _contents(trained, convention)
-    header |= {"written_by": f"pyklr {__version__}", "arrays": list(arrays)}
+    header |= {
+        "reason": trained.reason,
+        "written_by": f"pyklr {__version__}",
+        "arrays": list(arrays),
+    }
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, default=float))
         for name, array in arrays.items():
@@ -107,7 +112,7 @@ def _contents(
     recipe = trained.recipe
     header = {
         "format": FORMAT_VERSION,
-        "features": {"name": recipe.name, "size": recipe.size, "version": recipe.version},
+        "features": {"name": recipe.name, "version": recipe.version, **recipe.settings()},
         "convention": asdict(convention),
         "spacing": trained.spacing,
         "classifier": settings,
@@ -136,7 +141,7 @@ def _parse(
         raise PyklrError("no release wrote this version")
     if (kind := RECIPES.get((features["name"], features["version"]))) is None:
         raise _NewerRelease(f"its features, {features['name']!r:.40}, are from a newer release")
-    recipe = kind(features["size"])
+    recipe = kind(**{key: features[key] for key in features.keys() - {"name", "version"}})
     arrays = {name: _array(archive, name) for name in header["arrays"]}
     if header["format"] == 1:
         header, arrays = _from_format_1(header, arrays)
@@ -154,6 +159,7 @@ def _parse(
         Rejection(**header["rejection"]),
         model,
         spacing=as_spacing(header["spacing"]),
+        reason=header.get("reason") and str(header["reason"]),
         evidence=Evidence(*(arrays[name] for name in Evidence().arrays())),
         **own,
     )
@@ -164,13 +170,14 @@ def _parse(
 
 def _is_whole(trained: Trained) -> bool:
     dictionary, chips, angles = trained.model.dictionary, trained.chips, trained.angles
+    recipe = trained.recipe
     columns = [trained.digests, *([chips.crops, chips.labels, *chips.notes] if chips else [])]
     return (
-        trained.model.n_features == trained.recipe.n_features
+        trained.model.n_features == recipe.n_features
         and trained.classes.shape == trained.chip_counts.shape == dictionary.counts.shape
         and all(len(column) == trained.chip_counts.sum() for column in columns)
         and (not chips or np.array_equal(np.bincount(chips.labels), trained.chip_counts))
-        and (not chips or chips.crops.shape[1:] == (trained.recipe.window,) * 2)
+        and (not chips or chips.crops.shape[1:] == crop_shape(recipe.window, recipe.bands))
         and trained.suspects.shape[1:] == (2,)
         and (not angles or angles.weights.shape == (len(dictionary), Angles.WIDTH))
         and 0 <= trained.threshold < 1e20

@@ -12,14 +12,16 @@ import numpy as np
 from pyklr import backends
 from pyklr.chips.chip import Chip
 from pyklr.chips.convention import Convention
-from pyklr.chips.crop import crop_chips
-from pyklr.chips.spacing import Spacing, as_spacing, training_spacing
+from pyklr.chips.crop import crop_chips, require_batch
+from pyklr.chips.spacing import Spacing, as_spacing
 from pyklr.chips.spelling import spellings
 from pyklr.errors import ChipError, ChipsError, NoModelError, PyklrError
-from pyklr.features.recipes import Recipe, make_recipe
+from pyklr.features.choice import Choice, choose_for_arrays
+from pyklr.features.recipes import AUTO, Recipe, make_recipe
 from pyklr.recognition import deciding, explanation, model_file
 from pyklr.recognition.answers import Decisions, Explanation, Suspect
 from pyklr.recognition.copies import digests
+from pyklr.recognition.given import facts_of, listed, recorded_spacing, with_spacing
 from pyklr.recognition.parameters import Parameters
 from pyklr.recognition.threshold import Rejection
 from pyklr.recognition.trained import Trained
@@ -40,9 +42,10 @@ class Recognizer(Parameters):
 
     Parameters
     ----------
-    features : "robust", "paper" or a `ChipFeatures`
+    features : "auto", which the training chips settle; "robust", "general" or "paper"; or a
+        `ChipFeatures`
     classifier : an unfitted `KLRClassifier`, which learns from the chips as they are. With None,
-        the robust features get a compact model that learns from changed copies of them too
+        all but the paper's features get a compact model that learns from changed copies too
     keep : the share of known chips that the threshold accepts; None aims at 99%, but stops short
         where that would let in targets of no class
     reject : the score to judge, "novelty" or the paper's "nmr", which takes an exact model
@@ -53,14 +56,15 @@ class Recognizer(Parameters):
     backend, n_jobs : as for `KLRClassifier`. A `classifier` that is given has its own back end
     random_state : a whole number that seeds the compact model
 
-    Chips are a 3-D array, or a list of 2-D arrays or of `Chip` objects, which describe themselves.
-    A method's `spacing` is that of chips which state none: metres a pixel, or (rows, columns).
+    Chips are an array, or a list of arrays or of `Chip` objects, which describe themselves. Each is
+    (rows, columns) or (bands, rows, columns). A method's `spacing` is that of chips which state
+    none: metres a pixel, or (rows, columns), or one of these for each chip.
     `fit_batches` and the methods that name crops take them as `chips.read_batch` gives them.
     """
 
     def __init__(
         self,
-        features: "str | ChipFeatures | Recipe" = "robust",
+        features: "str | ChipFeatures | Recipe" = AUTO,
         classifier: "KLRClassifier | None" = None,
         keep: float | None = None,
         reject: str = "novelty",
@@ -97,6 +101,23 @@ class Recognizer(Parameters):
         return recipe, Rejection(self.reject, self.keep, self.tau)
 
     @property
+    def _to_settle(self) -> Recipe | str | None:
+        """What `choose_recipe` is asked for, or None if the features are settled already."""
+        kind = getattr(self.features, "kind", self.features)
+        if isinstance(kind, Recipe) or hasattr(self.features, "recipe_"):
+            return None
+        return AUTO if kind == AUTO else self._settings()[0]
+
+    def _standing_choice(self) -> Choice:
+        """The features for crops, which are too late to choose by. A fit's own choice stands."""
+        asked, trained = self._to_settle, self._trained
+        if trained and isinstance(asked, Recipe) and asked.size != trained.recipe.size:
+            trained = None
+        if trained and (asked == AUTO or type(asked) is type(trained.recipe)):
+            return Choice(trained.recipe, trained.reason)
+        return Choice(self._settings()[0])
+
+    @property
     def convention(self) -> Convention:
         return Convention(self.pixels, self.shadow)
 
@@ -119,8 +140,13 @@ class Recognizer(Parameters):
 
     @property
     def window(self) -> int:
-        """The side of the centre crop, and so of the smallest chip."""
+        """The side of the centre crop. A smaller chip is padded with ground."""
         return self.recipe.window
+
+    @property
+    def bands(self) -> int:
+        """How many each chip must have."""
+        return self.recipe.bands
 
     @property
     def classes_(self) -> np.ndarray:
@@ -161,10 +187,12 @@ class Recognizer(Parameters):
 
     def default_classifier(self, tune: bool = False, **settings: Any) -> "KLRClassifier":
         """An exact classifier with the γ and λ that suit the features, or one that tunes them."""
+        return self._classifier_for(self._standing_choice().recipe, tune, **settings)
+
+    def _classifier_for(self, recipe: Recipe, tune: bool, **settings: Any) -> "KLRClassifier":
         from pyklr.classifier.estimator import KLRClassifier
         from pyklr.classifier.tuning import KLRClassifierCV
 
-        recipe = self._settings()[0]
         settings = {"backend": self.backend, "n_jobs": self._jobs, **settings}
         if tune:
             gammas = [recipe.gamma * factor for factor in _TUNING_FACTORS]
@@ -188,38 +216,44 @@ class Recognizer(Parameters):
             cuts of one image. A group is left out together for the threshold and `estimate_`
         spacing : the model records it, or else the one that its chips state
         """
-        chips, stated = _listed(chips), as_spacing(spacing)
-        described = [c for c in chips if isinstance(c, Chip)] if isinstance(chips, list) else []
-        own = self.convention.turned(stated) or training_spacing(
-            [chip.spacing for chip in described],
-            [chip.presumed_spacing for chip in described],
-        )
-        window = self._settings()[0].window
-        crops = crop_chips(chips, window, self.convention, own, stated, self._jobs)
-        return self.fit_batches([(crops, *_facts(chips, labels, azimuths, groups))], own)
+        (chips, stated), convention = with_spacing(chips, spacing), self.convention
+        require_batch(chips)
+        own = convention.turned(stated) or recorded_spacing(chips, convention)
+        facts, choice = facts_of(chips, labels, azimuths, groups), Choice(self._settings()[0])
+        if asked := self._to_settle:
+            names = [*map(str, facts[0])] if np.iterable(facts[0]) else []
+            choice = choose_for_arrays(asked, chips, names, convention, own, stated)
+        window, bands = choice.recipe.window, choice.recipe.bands
+        crops = crop_chips(chips, window, convention, own, stated, self._jobs, bands)
+        return self.fit_batches([(crops, *facts)], own, choice)
 
-    def fit_batches(self, batches: Batches, spacing: Spacing | None = None) -> Self:
+    def fit_batches(
+        self, batches: Batches, spacing: Spacing | None = None, choice: Choice | None = None
+    ) -> Self:
         """Train on (crops, labels) at `spacing`. Azimuths, groups and file names may follow these.
 
-        Only an exact model needs them all in memory at once.
+        Only an exact model needs them all in memory at once. The crops are those of `window`, or of
+        the recipe that `choose_recipe` gave as the `choice`.
         """
         from pyklr.recognition.fit_and_update import (
             Compact,
             train,
         )  # Scoring needs no scikit-learn.
 
-        (recipe, rejection), classifier = self._settings(), self._given_classifier()
+        recipe, reason = choice or self._standing_choice()
+        rejection, classifier = self._settings()[1], self._given_classifier()
         if classifier is None and (self.exact or self.reject == "nmr" or not recipe.has_views):
-            classifier = self.default_classifier()
+            classifier = self._classifier_for(recipe, tune=False)
         settings = (
             Compact(int(self.random_state), self.backend, self._jobs)
             if classifier is None
             else replace(classifier.settings(), n_jobs=self._jobs)
         )
-        own = as_spacing(spacing)
-        return self._adopt(
-            replace(train(recipe, rejection, settings, batches, self.keep_chips), spacing=own)
+        own, trained = (
+            as_spacing(spacing),
+            train(recipe, rejection, settings, batches, self.keep_chips),
         )
+        return self._adopt(replace(trained, spacing=own, reason=reason))
 
     def _given_classifier(self) -> "KLRClassifier | None":
         """A loaded model keeps its classifier's settings, as long as `exact` stays as it was."""
@@ -245,10 +279,10 @@ class Recognizer(Parameters):
         """
         if self._trained is None:
             return self.fit(chips, labels, azimuths, groups, spacing)
-        chips, grown = _listed(chips), copy(self)
-        if spacing is not None and self.spacing_ is None:
-            grown.record_spacing(spacing)
-        grown.update_crops(grown._crops(chips, spacing), *_facts(chips, labels, azimuths, groups))
+        (chips, stated), grown = with_spacing(chips, spacing), copy(self)
+        if stated and self.spacing_ is None:
+            grown.record_spacing(stated)
+        grown.update_crops(grown._crops(chips, stated), *facts_of(chips, labels, azimuths, groups))
         return self._adopt(grown.trained)
 
     def update_crops(self, crops: np.ndarray, labels: Any, *notes: Any) -> Self:
@@ -302,8 +336,9 @@ class Recognizer(Parameters):
 
     def recognize(self, chips: Any, spacing: Any = None) -> Decisions:
         """Decide on each chip. If any cannot be used, one `ChipError` names them all."""
+        chips, stated = with_spacing(chips, spacing)
         decisions, causes = deciding.decide_chips(
-            self.trained, _listed(chips), self.convention, as_spacing(spacing), self._jobs
+            self.trained, chips, self.convention, stated, self._jobs
         )
         if causes:
             raise ChipsError(causes, len(decisions.label))
@@ -322,7 +357,7 @@ class Recognizer(Parameters):
 
     def score(self, chips: Any, labels: Any = None) -> float:
         """The share of the chips whose likeliest class is their own, accepted or not."""
-        truth = np.asarray(_facts(chips := _listed(chips), labels)[0], object)
+        truth = np.asarray(facts_of(chips := listed(chips), labels)[0], object)
         given = self.predict(chips).tolist()
         if truth.shape != (len(given),) or not given or None in truth.tolist():
             raise ChipError("score needs some chips, and one label for each")
@@ -390,20 +425,5 @@ class Recognizer(Parameters):
         )
 
     def _crops(self, chips: Any, spacing: Any = None) -> np.ndarray:
-        stated = as_spacing(spacing)
-        return crop_chips(chips, self.window, self.convention, self.spacing_, stated, self._jobs)
-
-
-def _listed(chips: Any) -> Any:
-    """Chips that can be gone through twice."""
-    is_sequence = getattr(chips, "ndim", 1) == 1 and np.iterable(chips)
-    return list(chips) if is_sequence and not isinstance(chips, str) else chips
-
-
-def _facts(chips: Any, labels: Any, azimuths: Any = None, groups: Any = None) -> list[Any]:
-    """Labels, azimuths and groups. Any that is not given comes from the chips."""
-    given = {"label": labels, "azimuth": azimuths, "group": groups}
-    return [
-        [getattr(chip, name, None) for chip in chips] if values is None else values
-        for name, values in given.items()
-    ]
+        (chips, stated), own = with_spacing(chips, spacing), self.spacing_
+        return crop_chips(chips, self.window, self.convention, own, stated, self._jobs, self.bands)

@@ -24,6 +24,9 @@ _OTHERS_LET_IN, _HEADROOM = (0.25, 0.48), 1.5
 # A compact model's cap lies below its typical stand-in by the share (a + b / √chips) / classes. The
 # fewer these are, the wider the gap that a class leaves, and the less it is like a real stranger.
 _BELOW_STAND_INS, _COMPACT_NEAREST = (0.3, 1.0), 0.02
+# Classes that overlap lie among their stand-ins, and loose scatterers look much the same when
+# scrambled. Given enough chips to be sure of that, no cap keeps less than this share.
+_ENOUGH_CHIPS, _LEAST_KEPT = (110, 220), (0, 0.92)
 _WITH_ROOM = (0.995, 0.1)  # It keeps up to this share, while it lets in only so many stand-ins.
 
 
@@ -82,13 +85,16 @@ class ThresholdRule:
         cap = self._cap(typical[sound]) if rejection.score == "novelty" else 1.0
         if evidence.shaped.any():
             cap = min(cap, float(np.quantile(evidence.scrambled, 0.1)))
-        return self._against_unknown(min(aim, cap))
+        return self._against_unknown(min(aim, max(cap, self._floor(typical[sound]))))
 
     def _half_of_junk(self, score: str) -> float:
         return 0.5 if score == "novelty" else 0.5 / self.n_classes
 
     def _aim(self, known: np.ndarray) -> float:
         return _quantile(known, USUAL_KEEP)
+
+    def _floor(self, sound: np.ndarray) -> float:
+        return 0
 
     def _cap(self, sound: np.ndarray) -> float:
         """Where other targets begin, by the scrambled chips and by the classes that stand in."""
@@ -133,6 +139,10 @@ class CompactRule(ThresholdRule):
         (share, let_in), others = _WITH_ROOM, self.evidence.others
         roomy = min(_quantile(known, share), _quantile(others, let_in)) if len(others) else 0
         return max(super()._aim(known), roomy)
+
+    def _floor(self, sound: np.ndarray) -> float:
+        share = 0 if self.calibrated else float(np.interp(len(sound), _ENOUGH_CHIPS, _LEAST_KEPT))
+        return _quantile(sound, share) if share else 0
 
     def _cap(self, sound: np.ndarray) -> float:
         evidence = self.evidence

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pyklr.chips import Batch, ChipList, Convention, read_batch
 from pyklr.chips.spacing import Spacing
 from pyklr.classifier.angles import Angles
 from pyklr.classifier.compact.model import CompactModel
@@ -36,6 +37,7 @@ class Trained:
     only_for_scoring: bool = False
     seed: int = 0
     spacing: Spacing | None = None
+    reason: str | None = None  # why the recipe was chosen, if the training chips chose it
     threshold: float = 0.0
     temperature: float = USUAL_TEMPERATURE  # It turns votes into probabilities.
     estimate: float | None = None  # the accuracy on chips that were left out
@@ -64,6 +66,11 @@ class Trained:
             raise PyklrError(
                 f"a copy made by for_scoring lacks the training chips: {action} the original"
             )
+
+    def read(self, chips: ChipList, convention: Convention, metadata: bool = True) -> Batch:
+        """These files, cropped for this model."""
+        recipe = self.recipe
+        return read_batch(chips, recipe.window, convention, metadata, self.spacing, recipe.bands)
 
     def features_of(self, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
         return self.recipe.extract(crops, n_jobs, self.model.backend)
@@ -105,8 +112,10 @@ class Trained:
         return {
             "kind": self.kind,
             "features": self.recipe.name,
+            **({"chosen_because": self.reason} if self.reason else {}),
             "n_features": self.recipe.n_features,
             "crop": self.recipe.window,
+            **self.recipe.describe(),
             "spacing": self.spacing,
             **({"components": dictionary.samples.shape[1]} if self.model.projection else {}),
             "kernel": dictionary.kernel.name,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyklr.chips import Batch, ChipList, Convention, read_batch
+from pyklr.chips import Batch, ChipList, Convention
 from pyklr.reports import plots, wording
 from pyklr.reports.page import Page
 from pyklr.reports.style import house_style, short
@@ -152,7 +152,7 @@ def _mistakes(
                 f"{kind}: {len(wrong):,}. Those that the model was surest of come first."
             )
             shown = chips.take(evaluation.index[worst].tolist())
-            batch = read_batch(shown, model.window, convention, spacing=model.spacing_)
+            batch = model.trained.read(shown, convention)
             _gallery(page, evaluation, worst, batch)
 
 

@@ -45,7 +45,12 @@ def short(text: object, most: int = 18) -> str:
 
 
 def show_chip(axes: Axes, crop: np.ndarray, title: str, colour: str = INK) -> None:
-    """Draw a crop. The square root shows the shadow and the bright returns together."""
+    """Draw a crop. The square root shows the shadow and the bright returns together.
+
+    Bands stand side by side, or in a square.
+    """
+    if crop.ndim == 3:
+        crop = np.block([[*crop[:2]], [*crop[2:]]]) if len(crop) == 4 else np.hstack([*crop])
     root = np.sqrt(np.abs(crop, dtype=np.float32))
     axes.imshow(root, cmap="gray", vmin=0, vmax=np.percentile(root, 99.8) or root.max() or 1)
     axes.set_title(title, color=colour, fontsize=9)

@@ -1,4 +1,4 @@
-"""A user's copy of MSTAR, indexed by vehicle and depression."""
+"""A user's copy of MSTAR, indexed by vehicle and depression, and any aircraft beside it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,6 +11,7 @@ import numpy as np
 from pyklr.chips import ChipList, describe_chips, read_batch
 from pyklr.chips.mstar import VEHICLES
 from pyklr.errors import ChipError
+from pyklr.reproduce.aircraft import Aircraft
 
 
 class Series(NamedTuple):
@@ -43,6 +44,7 @@ class Dataset:
         self._chips = chips
         facts = describe_chips(chips)
         self.errors = [error for error in facts.errors if error]
+        self.aircraft = Aircraft(chips, facts)
         self._azimuths = np.array(facts.azimuths, float)
         self._rows: dict[tuple[str, str | None, int], list[int]] = defaultdict(list)
         for row in sorted(range(len(chips)), key=lambda row: basename(facts.names[row]).upper()):

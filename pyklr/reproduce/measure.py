@@ -137,9 +137,12 @@ def _thresholds(model: Recognizer, split: Split) -> list[dict[str, Any]]:
 
 
 def _pooled(rows: tuple[dict[str, Any], ...]) -> dict[str, Any]:
-    """One value of `keep` over several splits, each of which has an outlier of its own."""
-    if len(rows) == 1:
-        return rows[0]
-    kept = {name: fmean(row["kept"][name] for row in rows) for name in rows[0]["kept"]}
+    """One value of `keep` over several splits, which may each have left out a class of its own."""
+
+    def means(side: str) -> dict[str, float]:
+        return {name: fmean(row[side][name] for row in rows) for name in rows[0][side]}
+
+    if rows[0]["refused"].keys() == rows[-1]["refused"].keys():
+        return rows[0] | {"kept": means("kept"), "refused": means("refused")}
     refused = fmean(share for row in rows for share in row["refused"].values())
-    return rows[0] | {"kept": kept, "refused": {"class left out": refused}}
+    return rows[0] | {"kept": means("kept"), "refused": {"class left out": refused}}

@@ -23,6 +23,7 @@ from pyklr.features.recipes import make_recipe
 from pyklr.recognition.recognizer import Recognizer
 from pyklr.reproduce.protocols import IMAGE_METHODS, Protocol
 from pyklr.reproduce.published import SIZES
+from pyklr.reproduce.result import OF_THE_DEFAULT
 
 Grid = dict[str, Sequence[Any]]
 
@@ -36,7 +37,7 @@ _DISTANCES = {"euclidean": 2, "manhattan": 1, "minkowski": 3}
 
 @dataclass(frozen=True)
 class Method:
-    """An unfitted estimator and what it is given: "paper", "robust", "pixels" or "aligned"."""
+    """An unfitted estimator and what it is given: a recipe's name, "pixels" or "aligned"."""
 
     name: str
     features: str
@@ -53,7 +54,7 @@ class Method:
     @property
     def is_default(self) -> bool:
         """Whether it is the default recognizer."""
-        return self.features == "robust"
+        return self.features in OF_THE_DEFAULT
 
     def fit_params(self, azimuths: np.ndarray) -> dict[str, Any]:
         """What its `fit` takes beside samples and labels."""
@@ -64,6 +65,10 @@ class Method:
 
 def methods_for(protocol: Protocol, name: str, backend: str, n_jobs: int) -> Iterator[Method]:
     """The forms in which a method runs on a protocol."""
+    if protocol.aircraft:
+        if name == "klr":
+            yield Method(name, "general", None, Recognizer(backend=backend, n_jobs=n_jobs))
+        return
     if name in IMAGE_METHODS:
         if not protocol.resplit:
             yield Method(name, "pixels", None, *_on_pixels(name, protocol.n_train))

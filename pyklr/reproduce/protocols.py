@@ -33,6 +33,7 @@ class Protocol:
     per_class: int = 0  # Train on random draws of this many chips a class.
     leave_out: bool = False  # Train without each class in turn, which is then to be refused.
     resplit: bool = False  # Pool the chips, align them by azimuth and split them at random.
+    aircraft: bool = False  # Use SAR-ACD in place of MSTAR, in folds that keep its copies together.
 
     @property
     def needs(self) -> tuple[Series, ...]:
@@ -42,7 +43,7 @@ class Protocol:
     @property
     def trains_on_all(self) -> bool:
         """Whether it has one split, which trains on every chip of `train`."""
-        return not (self.per_class or self.leave_out or self.resplit)
+        return not (self.per_class or self.leave_out or self.resplit or self.aircraft)
 
     @property
     def n_train(self) -> int:
@@ -212,6 +213,16 @@ _ALL = (
         (),
         baselines=COMPARISON_METHODS,
         resplit=True,
+    ),
+    Protocol(
+        "aircraft",
+        "Six types of airliner from SAR-ACD, in five folds that keep the copies of each picture "
+        "together. The recognizer is not told which chips are copies.",
+        (),
+        (),
+        thresholds=True,
+        beyond_label=True,
+        aircraft=True,
     ),
 )
 PROTOCOLS = {protocol.name: protocol for protocol in _ALL}

@@ -16,7 +16,7 @@ _SOURCE = (
 )
 _TERMS = (
     "Accuracy is that of the best label, before any rejection. 4×4 to 10×10 are the sizes of the "
-    "paper's features, and “default” is pyklr's default recognizer, on its robust features. "
+    "paper's features, and “default” is pyklr's default recognizer. "
     "Standard vehicles are those trained on, and variants are other vehicles of the same classes."
 )
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+OF_THE_DEFAULT = ("robust", "general")  # The features that the default recognizer may choose.
+
 
 @dataclass
 class Result:
@@ -33,7 +35,7 @@ class Result:
     @property
     def label(self) -> str:
         """The method's name in tables and plots."""
-        if self.features == "robust":
+        if self.features in OF_THE_DEFAULT:
             return "klr, default"
         return f"{self.method}, {self.variant}" if self.variant else self.method
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pyklr.reports.wording import percent
 from pyklr.reproduce.damage import Damage
 from pyklr.reproduce.protocols import PROTOCOLS
-from pyklr.reproduce.result import Result
+from pyklr.reproduce.result import OF_THE_DEFAULT, Result
 
 CLUTTER_CAVEAT = (
     "Clutter figures depend on how the chips were cut. Contrast-enhanced clutter is easier to "
@@ -86,7 +86,7 @@ def _by_size(
     for result in results:
         if result.size:
             sized.setdefault(result.label, {})[input_of(result)] = cell(result)
-        elif result.features == "robust":
+        elif result.features in OF_THE_DEFAULT:
             sized.setdefault(result.method, {})["default"] = cell(result)
         else:
             others.append([result.label, cell(result)])

@@ -80,7 +80,12 @@ class Study:
     def _add(
         self, protocol: Protocol, methods: list[Method], named: bool, names: Sequence[str]
     ) -> None:
-        if faults := self.dataset.faults(protocol.needs):
+        dataset = self.dataset
+        if (
+            faults := dataset.aircraft.faults()
+            if protocol.aircraft
+            else dataset.faults(protocol.needs)
+        ):
             self._leave_out(f"{protocol.name}: not run: {'; '.join(faults)}", named)
             return
         if not self.dataset.has_azimuths(protocol.train):

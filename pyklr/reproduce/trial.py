@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import ndimage
 from sklearn.decomposition import PCA
-from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedShuffleSplit
 
 from pyklr.chips import ChipList, crop_chips
 from pyklr.features.base import unit_rows
 from pyklr.features.paper import WINDOW
 from pyklr.features.recipes import make_recipe
 from pyklr.recognition.recognizer import Recognizer
+from pyklr.reproduce.aircraft import FOLDS
 from pyklr.reproduce.damage import DAMAGED_WINDOW, Damage
 from pyklr.reproduce.dataset import Chips, Dataset, read_crops
 from pyklr.reproduce.protocols import Protocol
@@ -54,6 +55,8 @@ class Trial:
 
     def splits(self, features: str, size: int | None) -> Iterator[Split]:
         """The splits whose accuracies are averaged. "robust" gives crops, for a `Recognizer`."""
+        if self.protocol.aircraft:
+            return self._aircraft_folds()
         if features == "aligned":
             return iter(self._aligned_splits)
         whole = self._crops(window_for(features))
@@ -120,6 +123,14 @@ class Trial:
                 yield _trained_on(whole, np.concatenate(drawn))
         else:
             yield whole
+
+    def _aircraft_folds(self) -> Iterator[Split]:
+        chips, y, groups = self._dataset.aircraft.read(self._n_jobs)
+        unknown, outliers = np.full(len(y), np.nan), simulated_outliers(WINDOW)
+        splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
+        for train, test in splitter.split(chips, y, groups):
+            sides = (each[rows] for rows in (train, test) for each in (chips, y, unknown))
+            yield replace(Split(*sides), known={"standard": chips[test]}, outliers=outliers)
 
     @cached_property
     def _aligned_splits(self) -> list[Split]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyklr.chips import Batch, ChipList, Convention, read_batch
+from pyklr.chips import Batch, ChipList, Convention
 from pyklr.scoring.pipeline import blocks
 from pyklr.scoring.scores import Scores, scores_of
 from pyklr.scoring.stream import map_on_threads
@@ -222,7 +222,7 @@ def evaluate(
 def _judge(
     model: "Recognizer", convention: Convention, chips: ChipList
 ) -> tuple[Scores, Batch, np.ndarray]:
-    batch = read_batch(chips, model.window, convention, spacing=model.spacing_)
+    batch = model.trained.read(chips, convention)
     scores = scores_of(
         model.recognize_crops(batch.crops), model.classes_, batch.names, batch.errors
     )

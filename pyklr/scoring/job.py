@@ -21,6 +21,7 @@ _DIFFERENCES = {
     "model": "it began with another model",
     "convention": "it began with other --pixels or --shadow",
     "chips": "it began with other chips, or in another folder",
+    "spacing": "it began with another --spacing, or other spacings in a manifest",
 }
 
 
@@ -59,11 +60,13 @@ class Job:
         names = "\0".join(
             [*paths, "" if all(path[0] == "/" for path in paths) else self.chips.folder]
         )
+        spacings = [self.chips.spacing, *(facts.spacing for facts in self.chips.listed or ())]
         return {
             "columns": list(columns_for(self.top)),
             "model": self.model.fingerprint,
             "convention": vars(self.convention),
             "chips": hashlib.sha256(names.encode(errors="surrogatepass")).hexdigest(),
+            "spacing": hashlib.sha256(repr(spacings).encode()).hexdigest(),
             "inodes": self.inodes,
         }
 

@@ -68,12 +68,13 @@ def score_array(
 ) -> Generator[Scores, None, None]:
     """Score a Dask array of (chips, rows, columns) on a cluster, and yield results in order.
 
-    A row's `path` is the chip's index, as text. Only results come back to the client.
+    Bands go on a second axis. A row's `path` is the chip's index, as text. Only results come back
+    to the client.
     """
     from pyklr.scoring.cluster import map_chunks
 
-    if chips.ndim != 3:
-        raise ChipError(f"chips must be a 3-D array, not one of shape {chips.shape}")
+    if chips.ndim not in (3, 4):
+        raise ChipError(f"chips must be a 3-D or 4-D array, not one of shape {chips.shape}")
     work = partial(_score_chunk, *_orders(model, convention, top))
     return map_chunks(work, chips, client)
 

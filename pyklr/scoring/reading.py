@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyklr.backends.native import Native
-from pyklr.chips import ChipList, Convention, read_batch
+from pyklr.chips import ChipList, Convention
 from pyklr.chips.quick import QuickReader
 from pyklr.recognition.trained import Trained
 
@@ -16,14 +16,14 @@ def read_features(
     features = np.empty((len(chips), recipe.n_features), np.float32)
     is_left = np.ones(len(chips), bool)
     if isinstance(kernels, Native) and (compiled := recipe.compiled(kernels.name)):
-        reader = QuickReader(recipe.window, convention, trained.spacing, kernels)
+        reader = QuickReader(recipe.window, convention, trained.spacing, chips.spacing, kernels)
         for rows, raw in reader.groups(chips):
             if done := compiled.run(*raw, 1):
                 where = np.array(rows)
                 features[where], is_left[where] = done
     errors: list[str | None] = [None] * len(chips)
     if left := np.flatnonzero(is_left).tolist():
-        batch = read_batch(chips.take(left), recipe.window, convention, False, trained.spacing)
+        batch = trained.read(chips.take(left), convention, metadata=False)
         features[left] = trained.features_of(batch.crops, 1)
         for row, error in zip(left, batch.errors, strict=True):
             errors[row] = error

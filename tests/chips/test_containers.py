@@ -260,10 +260,10 @@ def test_a_corrupt_npz_is_found(stack, load, write):
 
 CUT_WHILE_READ = """
 import os, sys
-from pyklr.chips import find_chips, read_batch, reader
+from pyklr.chips import find_chips, read_batch, stacks
 
-to_grey = reader.to_grey
-reader.to_grey = lambda chip: (os.truncate(sys.argv[1], 200), to_grey(chip))[1]
+as_stored = stacks.bands_in_file
+stacks.bands_in_file = lambda chip: (os.truncate(sys.argv[1], 200), as_stored(chip))[1]
 print(*read_batch(find_chips(sys.argv[1]), 16).errors, sep="\\n")
 """
 

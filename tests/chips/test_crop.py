@@ -15,6 +15,23 @@ def test_crop_starts_at_half_the_margin_rounded_down(window, more_rows, more_col
     np.testing.assert_array_equal(crop_chips(image[None], window)[0], expected)
 
 
+@given(st.integers(16, 60), st.integers(16, 60), st.sampled_from(["u1", "f4", ">f8"]))
+def test_a_small_chip_lies_amid_its_median(rows, columns, dtype):
+    image = (255 * np.random.default_rng(0).random((rows, columns))).astype(dtype)
+    (crop,) = crop_chips([image], 40)
+    # Where a chip is cut from a larger one, the two crops agree on the pixels that they share.
+    (whole,) = crop_chips([np.pad(np.float64(image), 40, constant_values=1000)], 40)
+    inside = whole < 1000
+    np.testing.assert_array_equal(crop[inside], whole[inside])
+    assert (crop[~inside] == np.quantile(whole[inside], 0.5, method="higher")).all()
+    np.testing.assert_array_equal(crop_chips(image[None], 40)[0], crop)
+
+
+def test_fifteen_pixels_are_too_few():
+    with pytest.raises(ChipError, match=r"chip 0 is 15×200 pixels, smaller than .*16×16"):
+        crop_chips([np.ones((15, 200))], 88)
+
+
 def test_a_standard_stack_is_not_copied(grey):
     assert np.shares_memory(crop_chips(grey[None], 8), grey)
 
@@ -56,8 +73,8 @@ def test_no_chips_give_no_crops():
     ("chips", "cause"),
     [
         (np.ones((8, 8)), r"pass one chip as \[chip\]"),
-        ("chip.png", "3-D array or a list"),
-        ([np.ones((8, 8)), np.ones((8, 3))], "chip 1 is 8×3 pixels, smaller than the 4×4 crop"),
+        ("chip.png", "3-D array, a 4-D array with bands or a list"),
+        ([np.ones((8, 8)), np.ones((8, 3))], "chip 1 is 8×3 pixels, smaller than the least"),
         ([np.ones(8)], "chip 0 must be a 2-D array"),
         ([[[1, 2], [3]]], "different lengths"),
         (np.full((1, 8, 8), "a"), "must hold numbers"),

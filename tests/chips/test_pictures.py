@@ -130,11 +130,11 @@ def test_a_huge_file_is_refused_unread(save):
 @pytest.mark.parametrize(
     ("pixels", "options", "cause"),
     [
-        (np.ones((2, 20, 20)), {}, "holds 2 images"),
+        (np.ones((2, 20, 20)), {"metadata": None}, "holds 2 images"),
         (np.ones((20, 20, 2)), {"planarconfig": "contig"}, "2 bands"),
         (np.full((20, 20), np.nan), {}, "not finite"),
         (np.full((20, 20), 1e300), {}, "not finite"),
-        (np.ones((20, 8)), {}, "20×8 pixels, smaller than the 16×16 crop"),
+        (np.ones((20, 8)), {}, "20×8 pixels, smaller than the least"),
     ],
 )
 def test_a_tiff_that_is_no_chip(load, pixels, options, cause):

@@ -125,13 +125,13 @@ def test_missing_pixels_count_as_ground(models, pixels):
 def test_one_error_names_every_bad_chip(models):
     chips = list(CHIPS)
     chips[2] = chips[11] = chips[20] = np.full((128, 128), np.nan)
-    chips[5], chips[7] = DECIBELS[5] - 30, CHIPS[7, :50]
+    chips[5], chips[7] = DECIBELS[5] - 30, CHIPS[7, :15]
     with pytest.raises(ChipsError) as raised:
         models["magnitude"].recognize(chips)
     for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
         assert list(error.causes) == [2, 5, 7, 11, 20]
         assert str(error).startswith("5 of 24 chips cannot be used: chip 2: 100% of the pixels")
-        for words in ("likewise chips 11, 20", "chip 5: most pixels", "chip 7 is 50×128"):
+        for words in ("likewise chips 11, 20", "chip 5: most pixels", "chip 7 is 15×128"):
             assert words in str(error)
 
 

@@ -250,7 +250,7 @@ def test_the_spacing_comes_from_the_files_or_the_option(fit, pyklr, here, simula
         ("own", [], "records no pixel spacing"),
     ]:
         assert expected in pyklr("fit", data, *PAPER, *options, "-o", "new.klr").err
-    assert pyklr("fit", "own", "--spacing", "0,2", "-o", "a.klr").refused(2, "metres a pixel")
+    assert pyklr("fit", "own", "--spacing", "0.2,0.3", "-o", "a.klr").refused(2, "metres a pixel")
 
 
 @pytest.mark.parametrize("data", [[], ["test"]])

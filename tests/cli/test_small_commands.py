@@ -78,7 +78,7 @@ def test_explain_agrees_with_score(pyklr, here, options, name, start):
 
 
 def test_explain_names_a_bad_chip(pyklr, here):
-    np.save("small.npy", np.ones((20, 20)))
+    np.save("small.npy", np.ones((15, 20)))
     assert pyklr("explain", "model.klr", "small.npy").refused(1, "small.npy", "smaller")
 
 

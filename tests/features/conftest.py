@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from pyklr.chips.simulate import simulate_chips
-from pyklr.features.recipes import NAMES, make_recipe
+from pyklr.features.recipes import RECIPES, make_recipe
 
 
-@pytest.fixture(scope="session", params=NAMES)
+@pytest.fixture(scope="session", params=[name for name, _ in RECIPES])
 def recipe(request):
     return make_recipe(request.param)
 

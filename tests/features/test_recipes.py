@@ -18,6 +18,7 @@ ROUNDING = 1e-5
 # A model file records its recipe's version. Features that differ from these need a new version.
 PINNED = {
     ("paper", 1): [0.79694, 0.50159, -0.27351, -1.27228, -0.24052],
+    ("general", 1): [-0.0275, -0.90131, -0.21555, -1.23125, 0.62263],
     ("robust", 1): [0.86845, 0.23477, 0.74893, 0.09811, -0.11794],
 }
 
@@ -126,7 +127,7 @@ def test_anything_but_real_crops_is_refused(recipe, chips):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(PyklrError, match="'robust' or 'paper', not 'hog'"):
+    with pytest.raises(PyklrError, match="'general' or 'paper', not 'hog'"):
         make_recipe("hog")
 
 

@@ -39,6 +39,6 @@ def test_fit_checks_the_settings(chips):
         ChipFeatures("Robust").fit(chips)
 
 
-def test_a_chip_smaller_than_the_crop_is_refused():
-    with pytest.raises(ChipError, match="smaller than the 88×88 crop"):
-        ChipFeatures().transform(np.ones((1, 87, 128)))
+def test_a_chip_that_is_too_small_is_refused():
+    with pytest.raises(ChipError, match="15×128 pixels, smaller than the least"):
+        ChipFeatures().transform(np.ones((1, 15, 128)))

@@ -6,8 +6,8 @@
 
 static void try_model(const std::string& file) try {
     const auto model = pyklr::Recognizer::from_bytes(file.data(), file.size(), 1);
-    const std::size_t side = model.window();
-    std::vector<float> chips(3 * side * side);
+    const std::size_t side = 16 + file.size() % 7;
+    std::vector<float> chips(3 * model.bands() * side * side);
     for (std::size_t i = 0; i < chips.size(); ++i) chips[i] = float(i * i % 251);
     chips.front() = -1, chips.back() = NAN;
     std::vector<double> odds(3 * model.classes().size());
@@ -15,6 +15,7 @@ static void try_model(const std::string& file) try {
         model.classes().at(d.label);
     }
 } catch (const pyklr::ModelError&) {
+} catch (const std::invalid_argument&) {  // The model may ask for larger chips.
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

@@ -1,6 +1,6 @@
 // Drives the library for the tests.
-//   host decide MODEL PIXELS TYPE COUNT ROWS COLUMNS THREADS   one line a chip, from many threads
-//   host load MODEL...                                         one line a model
+//   host decide MODEL PIXELS TYPE COUNT ROWS COLUMNS THREADS BANDS   one line a chip, from many
+//   threads host load MODEL...                                               one line a model
 #include <fstream>
 #include <iomanip>
 #include <iostream>
@@ -28,11 +28,15 @@ int decide_on_threads(char** words) {
     std::ifstream file(words[1], std::ios::binary);
     const std::string pixels(std::istreambuf_iterator<char>(file), {});
     const std::size_t count = std::stoul(words[3]), rows = std::stoul(words[4]),
-                      columns = std::stoul(words[5]);
-    const std::ptrdiff_t chip = pixels.size() / count, row = chip / rows, step = row / columns;
-    const pyklr::Stack chips{
-        pixels.data(), pyklr::PixelType(std::stoi(words[2])), count, rows, columns, chip, row,
-        step};
+                      columns = std::stoul(words[5]), bands = std::stoul(words[7]);
+    const std::ptrdiff_t chip = pixels.size() / count, band = chip / bands, row = band / rows,
+                         step = row / columns;
+    const pyklr::Stack chips{pixels.data(), pyklr::PixelType(std::stoi(words[2])),
+                             count,         rows,
+                             columns,       chip,
+                             row,           step,
+                             false,         bands,
+                             band};
     const std::string first = decide(model, chips);
     std::vector<std::string> others(std::stoul(words[6]));
     std::vector<std::thread> threads;
@@ -44,8 +48,8 @@ int decide_on_threads(char** words) {
 
 void load(const char* path) try {
     const auto model = pyklr::Recognizer::load(path);
-    const std::size_t side = model.window();
-    std::vector<float> chips(2 * side * side);
+    const std::size_t side = std::max<std::size_t>(model.window(), 16);
+    std::vector<float> chips(2 * model.bands() * side * side);
     for (std::size_t i = 0; i < chips.size(); ++i) chips[i] = float(i * i % 251);
     chips[0] = -1;
     model.classes().at(model.recognize(chips.data(), 2, side, side).at(1).label);
@@ -55,6 +59,8 @@ void load(const char* path) try {
     std::cout << '\n';
 } catch (const pyklr::ModelError& error) {
     std::cout << error.what() << '\n';
+} catch (const std::invalid_argument& error) {  // The model may ask for larger chips.
+    std::cout << path << ": " << error.what() << '\n';
 }
 
 int main(int argc, char** argv) try {

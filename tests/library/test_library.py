@@ -21,6 +21,7 @@ from pyklr.recognition.export.klrx import encode, sealed
 from pyklr.reproduce.protocols import load_split
 from tests.awkward import NOVELTY_TOLERANCE, as_declared, assert_same_decisions, extremes, unusable
 from tests.library.small_model import small_parts
+from tests.ships import cut, ships
 from tests.support import simulated
 
 BUILT = Path(os.environ.get("PYKLR_LIBRARY", "")).resolve()
@@ -52,8 +53,14 @@ def decide(oracle, tmp_path):
     def call(chips, simd="", threads=0, status=0):
         export_klrx(oracle, model := tmp_path / "model.klrx")
         (chips := np.array(chips)).tofile(tmp_path / "pixels")
-        shape = TYPES.index(chips.dtype.char), *chips.shape, threads
-        words = "decide", model, tmp_path / "pixels", *shape
+        shape = TYPES.index(chips.dtype.char), len(chips), *chips.shape[-2:], threads
+        words = (
+            "decide",
+            model,
+            tmp_path / "pixels",
+            *shape,
+            chips.shape[1] if chips.ndim > 3 else 1,
+        )
         lines = run("host/host", *words, simd=simd, status=status)
         if status:
             return lines
@@ -102,10 +109,27 @@ def test_a_bad_chip_gets_its_cause_and_spoils_no_other(oracle, decide):
     assert "grey levels" in decide(np.uint8(CHIPS[:1] * (255 / CHIPS[0].max())))[1][0]
 
 
-def test_small_chips_are_refused(decide):
-    assert decide(CHIPS[:, :87], status=2) == [
-        "the chips are 87x128 pixels, smaller than the 88x88 crop"
+def test_small_chips_are_padded_down_to_the_limit(oracle, decide):
+    chips = CHIPS[:, 34:-33, 56:-56]
+    assert_same_decisions(decide(chips)[0], oracle.recognize(chips), oracle.threshold_)
+    assert decide(CHIPS[:, :15], status=2) == [
+        "the chips are 15x128 pixels, smaller than the least of 16 a side"
     ]
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+def test_a_general_model(oracle, decide, bands):
+    def in_bands(chips):
+        return [np.stack([chip, np.sqrt(chip), chip[::-1]][:bands]) for chip in chips]
+
+    chips, labels = ships(4)
+    oracle.set_params(features="auto").fit(in_bands(chips), labels)
+    assert (oracle.recipe.boxes, oracle.bands) == (True, bands)
+    chips = in_bands(cut(ships(3, seed=1, side=64)[0], 41, 50))
+    for simd in native.available():
+        assert_same_decisions(decide(chips, simd)[0], oracle.recognize(chips), oracle.threshold_)
+    expected = f"the number of bands is 2, but the model takes {bands}"
+    assert decide(np.ones((1, 2, 40, 40)), status=2) == [expected]
 
 
 def test_the_example_labels_real_chips_as_python_does(real_data, tmp_path):
@@ -170,8 +194,9 @@ def test_every_changed_byte_is_noticed(tmp_path):
     assert not any(line.startswith("ok") for line in loaded(tmp_path, changed))
 
 
-def test_no_file_with_a_right_checksum_crashes_the_host(tmp_path):
-    parts, rng = small_parts(), np.random.default_rng(0)
+@pytest.mark.parametrize("recipe", ["robust", "general"])
+def test_no_file_with_a_right_checksum_crashes_the_host(tmp_path, recipe):
+    parts, rng = small_parts(recipe), np.random.default_rng(0)
     wild = [0, -1, 1, 2, 13, 1e-30, 1e29, -1e29, np.inf, "text", np.ones((0, 3)), np.ones((7, 7))]
     contents = [encode(parts | {name: value}) for name in parts for value in wild]
     for name, part in parts.items():

@@ -8,6 +8,7 @@ from pyklr.chips import find_chips, read_batch
 from pyklr.reproduce.damage import DAMAGED_WINDOW, Damage
 from pyklr.reproduce.protocols import load_split
 from tests.recognition.test_export import assert_exported_alike
+from tests.ships import cut
 
 FLOORS = {
     Damage("replaced", 0.05): 0.99,
@@ -33,13 +34,20 @@ def split(real_data):
 def test_the_ten_class_model(real_data, split, tmp_path):
     """One test, because the fit takes most of its time."""
     (train, test), varied, steep = split("soc"), split("ten-class")[1], split("soc-steep")[1]
-    model = Recognizer().fit(train.crops, train.labels, train.azimuths)
+    model = Recognizer().fit(train.crops, train.labels, train.azimuths, spacing=0.2)
     out, accuracy = model.recognize(test.crops), model.score(test.crops, test.labels)
     assert accuracy >= 0.997
     assert model.score(varied.crops, varied.labels) >= 0.988
     assert model.score(steep.crops, steep.labels) >= 0.92
     for damage, floor in FLOORS.items():
         assert model.score(damage.done_to(test.crops), test.labels) >= floor, damage
+
+    assert model.score(cut(test.crops, 64), test.labels) >= 0.985
+    coarse = model.recognize(test.crops[:, ::2, ::2], spacing=0.4)
+    assert np.mean(coarse.label == test.labels) >= 0.985
+    sides = np.random.default_rng(0).integers(100, 105, (len(test.crops), 2))
+    recut = [cut([crop], *own)[0] for crop, own in zip(test.crops, sides, strict=True)]
+    assert model.score(recut, out.label) >= 0.999
 
     assert out.scores.max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
     assert model.estimate_ == pytest.approx(accuracy, abs=0.03)

@@ -193,7 +193,7 @@ class Brighter(PaperRecipe):
 
 def test_a_recipe_that_would_reload_as_another_is_not_written(tmp_path):
     tweaked = PaperRecipe(10)
-    tweaked.window = 40
+    tweaked.gamma = 40
     for recipe in (Brighter(10), tweaked):
         with pytest.raises(PyklrError, match="not pyklr's own 'paper'"):
             require_listed(recipe)

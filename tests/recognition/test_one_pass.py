@@ -13,22 +13,25 @@ from numpy.testing import assert_array_equal
 from pyklr import Chip, ChipsError, Recognizer
 from pyklr.backends import native
 from pyklr.chips.convention import PIXELS, SHADOWS, STANDARD, Convention
-from pyklr.chips.crop import crop_chips, crop_each
+from pyklr.chips.crop import crop_chips, crop_each, padded
 from pyklr.chips.raw import RawChips
 from pyklr.chips.simulate import simulate_chips
 from pyklr.features.base import as_float32
+from pyklr.features.general import GeneralRecipe
 from pyklr.features.recipes import make_recipe
 from pyklr.features.registration import locate
 from pyklr.features.robust import RobustRecipe
 from pyklr.recognition import deciding
 from pyklr.reproduce.protocols import load_split
 from tests.awkward import FEATURE_TOLERANCE, as_declared, assert_same_decisions, extremes, unusable
+from tests.ships import cut
 from tests.support import needs_native, simulated
 
 pytestmark = needs_native
 CHIPS = simulated(12, seed=1)[0]
 TYPES = ["u1", "<u2", ">u2", "<i2", ">i2", "<f4", ">f4", "<f8", ">f8", "<c8", ">c8", "<c16", ">c16"]
 RECIPES = [make_recipe("robust"), *(make_recipe("paper", size) for size in (1, 5, 10, 20, 80))]
+RECIPES += [make_recipe("general"), RobustRecipe(window=60)]
 
 
 @pytest.fixture(params=native.available(), autouse=True, scope="module")
@@ -55,23 +58,27 @@ def in_core(recipe, chips, convention=STANDARD):
     return recipe.compiled("native").run(*RawChips.of(chips, convention, None, None), 2)
 
 
-def robust_tolerances(crops):
+def robust_tolerances(crops, sharpness=1):
     """Two subtractions magnify rounding: of the clutter, and of the squared row in the spread."""
     found = locate(np.sqrt(as_float32(crops, 0).clip(0)))
     faintness = found.peak / np.maximum(found.peak - found.clutter, 1e-30)
-    return FEATURE_TOLERANCE * np.maximum(faintness, 1) + 2 * np.finfo("f4").eps * found.row**2
+    shift = 2 * np.finfo("f4").eps * found.row**2
+    return FEATURE_TOLERANCE * np.maximum(faintness, 1) + sharpness * shift
 
 
 def assert_same_features(recipe, chips, convention=STANDARD):
-    crops, causes = crop_each(chips, recipe.window, convention)
+    crops, causes = crop_each(chips, recipe.window, convention, bands=recipe.bands)
     features, faulty = in_core(recipe, chips, convention)
     assert np.flatnonzero(faulty).tolist() == list(causes)
     expected = recipe.extract(crops, backend="numpy")
     assert_array_equal(features.any(axis=1), expected.any(axis=1))
-    errors = np.linalg.norm(features - expected, axis=1)
-    assert (
-        errors < (robust_tolerances(crops) if recipe.name == "robust" else FEATURE_TOLERANCE)
-    ).all()
+    tolerances = FEATURE_TOLERANCE
+    if recipe.name == "robust":
+        tolerances = robust_tolerances(padded(crops, 88))
+    elif recipe.name == "general":  # Its finest blur is a third as wide, so a shift counts thrice.
+        canvases = np.square(recipe.canvases(as_float32(crops, 0))).max(axis=1)
+        tolerances = robust_tolerances(canvases, sharpness=3 * recipe.follows)
+    assert (np.linalg.norm(features - expected, axis=1) < tolerances).all()
 
 
 def only_in_core(model, chips):
@@ -85,7 +92,7 @@ def test_features_of_ordinary_and_unusable_chips(recipe):
 
 @pytest.mark.parametrize("name", extremes(CHIPS[0]))
 def test_features_of_extreme_chips(name):
-    for recipe in RECIPES[:2]:
+    for recipe in (*RECIPES[:2], *RECIPES[-2:]):
         assert_same_features(recipe, [extremes(CHIPS[0])[name]])
 
 
@@ -111,6 +118,40 @@ def test_any_type_size_stride_and_alignment(dtype, shape, steps, order, offset, 
     chips = chips[*(slice(None, None, step) for step in steps)]
     chips[:] = values * np.exp(1j * values) if "c" in dtype else values
     assert_same_features(RECIPES[0], chips, Convention(shadow=shadow))
+
+
+@given(
+    st.sampled_from([RECIPES[0], RECIPES[3], RECIPES[-1]]),
+    st.tuples(st.integers(14, 100), st.integers(14, 100)),
+    st.sampled_from(["u1", "f4"]),
+    st.sampled_from(SHADOWS),
+)
+def test_small_and_ragged_chips(recipe, shape, dtype, shadow):
+    chips = np.array(cut(CHIPS[:3] * (255 / CHIPS.max()), *shape), dtype)
+    assert_same_features(recipe, chips, Convention(shadow=shadow))
+
+
+@given(
+    st.integers(8, 80),
+    st.integers(1, 4),
+    st.tuples(st.floats(0.7, 1.3), st.floats(0.7, 1.3)),
+    st.tuples(st.booleans(), st.booleans()),
+    st.tuples(st.integers(16, 128), st.integers(16, 128)),
+    st.sampled_from([1, 0, 1e-3, np.nan]),
+    st.sampled_from([1, 1e-30, 1e30]),
+)
+def test_general_features_of_any_window_and_bands(half, bands, stretch, kind, shape, weak, gain):
+    recipe = GeneralRecipe(10, 2 * half, bands, np.multiply(stretch, half / 44), *kind)
+    chips = np.array(cut(CHIPS[: 3 * bands], *shape)).reshape(3, bands, *shape) * gain
+    chips[0, -1] *= weak
+    chips[1, 0, :2] = np.nan
+    for held in (chips, list(chips), np.moveaxis(chips, 1, 3).copy()):
+        assert_same_features(recipe, held)
+
+
+def test_the_core_refuses_other_bands_and_grey_stored_as_rgb():
+    chips = [CHIPS[:3], CHIPS[:2], CHIPS[0], CHIPS[[0, 0, 0]], CHIPS[[0, 0, 1]]]
+    assert in_core(GeneralRecipe(bands=3), chips)[1].tolist() == [False, True, True, True, False]
 
 
 @given(

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from pyklr import Chip, ChipError, PyklrError, Recognizer, read_chip
+from pyklr import Chip, PyklrError, Recognizer, read_chip
 from pyklr.chips import Selection, crop_chips, find_chips
 from pyklr.chips.simulate import simulate_chips
 from pyklr.chips.spacing import MSTAR_SPACING
@@ -87,11 +87,31 @@ def test_a_chip_object_is_not_turned_or_converted_again(exact, tolerance):
     assert declared.calibrate(TESTS, 0.5).recognize(TESTS).accepted.sum() in (15, 16)
 
 
-def test_a_chip_that_covers_too_little_ground(model):
-    with pytest.raises(
-        ChipError, match=r"chip 0 is 128×128 pixels of 0.1 m, smaller than .* 0.2 m"
-    ):
-        model.recognize([TESTS[0].image], spacing=0.1)
+def test_a_chip_that_covers_less_than_the_window_is_padded(model):
+    chips = [chip.image[56:-56, 56:-56] for chip in at(0.1, TESTS)]
+    assert model.recognize(chips, spacing=0.1).label.tolist() == TRUTH
+
+
+def test_each_array_may_have_its_own_spacing(model):
+    chips = [*at(0.1, TESTS[:10]), *TESTS[10:20], *at((0.15, 0.3), TESTS[20:])]
+    images, spacings = [chip.image for chip in chips], np.array([chip.spacing for chip in chips])
+    spacings[10:20] = np.nan
+    expected = model.recognize(chips).novelty
+    np.testing.assert_array_equal(model.recognize(images, spacings).novelty, expected)
+    assert model.recognize(images[:20], spacings[:20, 0]).novelty == pytest.approx(expected[:20])
+    mixed = [*TRAIN[:80], *at(0.14, TRAIN[80:])]
+    facts = [[getattr(chip, name) for chip in mixed] for name in ("image", "label", "spacing")]
+    fitted = Recognizer().fit(*facts[:2], spacing=facts[2])
+    assert fitted.spacing_ == (0.2, 0.2)
+    assert all_right(fitted.recognize(TESTS))
+
+
+def test_a_model_of_oblong_pixels():
+    model = Recognizer().fit(at((0.4, 0.2), TRAIN))
+    assert (model.spacing_, model.recipe.name) == ((0.4, 0.2), "general")
+    assert model.recipe.scale[1] == pytest.approx(2 * model.recipe.scale[0], rel=1e-3)
+    assert model.score(TESTS) > 0.9
+    assert model.score([chip.image for chip in at((0.4, 0.2), TESTS)], TRUTH) > 0.9
 
 
 @pytest.mark.parametrize("spacing", [0, -1, np.nan, "fine", (1, 2, 3)])

@@ -189,7 +189,7 @@ class TestOnSimulatedDiscs:
         assert "SN_812/HB00003.000" in err
 
     def test_bad_clutter_is_refused_before_the_work(self, discs, tmp_path, capsys):
-        Image.new("L", (40, 40)).save(tmp_path / "small.png")
+        Image.new("L", (10, 10)).save(tmp_path / "small.png")
         assert main(["reproduce", "--data", str(discs / "raw"), "--clutter", str(tmp_path)]) == 1
         out, err = capsys.readouterr()
         assert out == ""

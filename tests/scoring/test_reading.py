@@ -64,6 +64,7 @@ def mixed(tmp_path_factory):
         for ending in ("png", "jpg", "tif"):
             Image.fromarray(grey[i:, : 128 - 13 * i]).save(folder / f"{i}.{ending}")
         np.save(folder / f"{i}.npy", CHIPS[:3].astype([">f4", "f8", "c8", "i4", "f2"][i]))
+        Image.fromarray(grey[: 13 + i]).save(folder / f"strip{i}.png")
     (folder / "cut.jpg").write_bytes(jpeg(GREY[0])[:-200])
     with zipfile.ZipFile(folder.with_suffix(".zip"), "w") as archive:
         for i, path in enumerate(sorted(folder.iterdir())):
@@ -79,7 +80,7 @@ def test_a_mixed_set(trained, mixed, ending, convention):
 
 
 def test_sound_files_are_read_only_once(trained, mixed, monkeypatch):
-    monkeypatch.delattr(reading, "read_batch")
+    monkeypatch.delattr(type(trained), "read")
     sound = [*sorted(mixed.glob("HB*"))[:36], *mixed.glob("[0-3].*g"), mixed / "0.npy"]
     assert not any(reading.read_features(trained, find_chips(sound), Convention())[1])
 

@@ -45,6 +45,8 @@ struct Stack {
     std::size_t count, rows, columns;
     std::ptrdiff_t chip_stride, row_stride, column_stride;
     bool swapped = false;  // whether the bytes are in the other order than this processor's
+    std::size_t bands = 1;
+    std::ptrdiff_t band_stride = 0;
 };
 
 // Any number of threads may use one recognizer at once. Copies share the model.
@@ -55,21 +57,24 @@ public:
     static Recognizer from_bytes(const void* bytes, std::size_t size, int threads = 0);
 
     // One decision a chip. `probabilities` may point to room for count × classes().size() values.
-    // It throws std::invalid_argument if the chips are smaller than window().
+    // It throws std::invalid_argument if the chips are under 16 pixels a side, or have other than
+    // bands() bands.
     std::vector<Decision> recognize(const Stack& chips, double* probabilities = nullptr) const;
 
-    // For row-major chips that follow one another without gaps.
+    // For row-major chips that follow one another without gaps, each as its bands() bands in turn.
     template <typename Pixel>
     std::vector<Decision> recognize(const Pixel* pixels, std::size_t count, std::size_t rows,
                                     std::size_t columns, double* probabilities = nullptr) const {
-        const std::ptrdiff_t step = sizeof(Pixel), row = step * std::ptrdiff_t(columns);
+        const std::ptrdiff_t step = sizeof(Pixel), row = step * std::ptrdiff_t(columns),
+                             band = row * std::ptrdiff_t(rows);
         return recognize(Stack{pixels, type_of(pixels), count, rows, columns,
-                               row * std::ptrdiff_t(rows), row, step},
+                               band * std::ptrdiff_t(bands()), row, step, false, bands(), band},
                          probabilities);
     }
 
     const std::vector<std::string>& classes() const;  // in UTF-8
     std::size_t window() const;                       // the side of the central crop
+    std::size_t bands() const;                        // that each chip must have
     double threshold() const;
     const std::string& pixels() const;  // what real pixels mean: "magnitude", "power" or "decibel"
     const std::string& shadow() const;  // which way shadows fall: "up", "right", "down" or "left"

@@ -5,10 +5,11 @@ leaves alone. The principal components of what remains are kept.
 """
 
 import numpy as np
+from scipy import linalg
 
 from pyklr.classifier.compact.scarcity import by_class_size
 from pyklr.classifier.compact.sphere import LEAST_LENGTH, Layout, Sphere
-from pyklr.classifier.projection import leading_axes, scatter
+from pyklr.classifier.projection import scatter
 from pyklr.runtime.blas import blas_threads
 
 _COMPONENTS, _SHRUNK = 158, 48
@@ -54,29 +55,43 @@ def learn_projection(
     nuisance += _CLASS_NUISANCE * within_classes
     share = np.interp(is_first.sum(), _FEW_AND_MANY, [1, 0])
     signal = share * spread + (1 - share) * scatter(X[_thinned(is_first)], centre, n_jobs)
-    inside, outside = X[_thinned(apart)], X[_thinned(~apart)]
-    near, far = outside.mean(axis=0), inside.mean(axis=0)
-    overlap = _shape(scatter(inside, far, n_jobs) + scatter(outside, near, n_jobs))
     with blas_threads(1):
-        sizes, directions = np.linalg.eigh(nuisance)
-        sizes, directions = sizes[-_SHRUNK - 1 :], directions[:, -_SHRUNK:]
-        sizes = sizes / (nuisance.trace() + _TINY) * len(nuisance)
+        sizes, directions = _leading(nuisance, _SHRUNK + 1)
+        sizes, directions = sizes / (nuisance.trace() + _TINY) * len(nuisance), directions[:, 1:]
         sizes += by_class_size(class_size, *_LEAST_NUISANCE)
         left = np.sqrt(np.minimum(sizes[0] / sizes[1:], 1))  # what is left along each direction
-        shrink = np.eye(len(centre)) - (directions * (1 - left)) @ directions.T
-        components = shrink @ leading_axes(shrink @ signal @ shrink, _COMPONENTS)
+
+        def shrunk(columns: np.ndarray) -> np.ndarray:
+            return columns - (directions * (1 - left)) @ (directions.T @ columns)
+
+        components = shrunk(_leading(shrunk(shrunk(signal).T), _COMPONENTS)[1][:, ::-1])
         removed = directions * np.sqrt(1 - left**2)
         lengths = np.sqrt(
             np.maximum(_squares(centred) - _squares(centred @ removed.astype(np.float32)), 0)
         )
         gain = 1 / max(float(by_class_size(class_size, *_REACH) * np.median(lengths)), LEAST_LENGTH)
-        # Fisher's discriminant, scaled to run from 0 to 1 along the ramp.
-        way = np.linalg.solve(overlap + _SWITCH_RIDGE / len(near) * np.eye(len(near)), far - near)
-        way /= (way @ (far - near) + _TINY) * (_RAMP[1] - _RAMP[0])
-    offset = (centre - near) @ way - _RAMP[0] / (_RAMP[1] - _RAMP[0])
+    way, offset = _switch(X, apart, centre, n_jobs) if apart.any() else (0 * centre, 0)
     axes = np.column_stack([gain * components, gain * removed, way])
     layout = Layout(_SHRUNK, gain, float(offset), _SWITCH_HEIGHT)
     return Sphere(centre, axes.astype(np.float32), layout)
+
+
+def _switch(
+    X: np.ndarray, apart: np.ndarray, centre: np.ndarray, n_jobs: int | None
+) -> tuple[np.ndarray, float]:
+    """Fisher's discriminant and its offset, scaled to run from 0 to 1 along the ramp."""
+    inside, outside = X[_thinned(apart)], X[_thinned(~apart)]
+    near, far = outside.mean(axis=0), inside.mean(axis=0)
+    overlap = _shape(scatter(inside, far, n_jobs) + scatter(outside, near, n_jobs))
+    with blas_threads(1):
+        way = np.linalg.solve(overlap + _SWITCH_RIDGE / len(near) * np.eye(len(near)), far - near)
+        way /= (way @ (far - near) + _TINY) * (_RAMP[1] - _RAMP[0])
+    return way, (centre - near) @ way - _RAMP[0] / (_RAMP[1] - _RAMP[0])
+
+
+def _leading(spread: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The largest eigenvalues, rising, and their vectors. With several bands, all would be slow."""
+    return linalg.eigh(spread, subset_by_index=(max(len(spread) - count, 0), len(spread) - 1))
 
 
 def _thinned(mask: np.ndarray) -> np.ndarray:

@@ -58,13 +58,14 @@ class Training:
         n_folds: int,
         spared: np.ndarray,
         class_size: float,
+        most_gamma: float,
         seed: int,
         backend: str,
         n_jobs: int | None,
     ) -> None:
         self._views, self._labels, self._folds = views, labels, folds
         self._backend, self._n_jobs = backend, n_jobs
-        gamma = float(by_class_size(class_size, *_GAMMA))
+        gamma = min(float(by_class_size(class_size, *_GAMMA)), most_gamma)
         self._blend = Blend(**{n: float(by_class_size(class_size, *v)) for n, v in _BLEND.items()})
         sizes = np.bincount(labels)
         most = int(by_class_size(class_size, *_MOST_ATOMS))

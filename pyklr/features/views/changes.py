@@ -119,10 +119,19 @@ def _sloped(chips: Anatomy, slope: np.ndarray) -> np.ndarray:
     return chips.pixels * (1 + chips.body * np.expm1(_each(slope) * away))
 
 
-def _sampled(pixels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The nearest pixels. Interpolation would smooth the speckle, and so mark the view as made."""
+def nearest(
+    pixels: np.ndarray, rows: np.ndarray, columns: np.ndarray, *places: np.ndarray
+) -> np.ndarray:
+    """The nearest pixels. Interpolation would smooth the speckle, and so mark the view as made.
+
+    The two `places` are those of the rows and the columns, from a crop before to a crop after.
+    """
     kernels = Native() if available() else Backend()  # The two agree to the bit.
-    return kernels.warp(pixels, rows, columns, WINDOW + _MIDDLE + 0.5, (_ROWS, _COLUMNS))
+    return kernels.warp(pixels, rows, columns, WINDOW + _MIDDLE + 0.5, (places[0], places[1]))
+
+
+def _sampled(pixels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return nearest(pixels, rows, columns, _ROWS, _COLUMNS)
 
 
 def _gathered(values: np.ndarray, places: np.ndarray) -> np.ndarray:

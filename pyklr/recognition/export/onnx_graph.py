@@ -87,7 +87,7 @@ def export_onnx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
     )
     recipe = trained.recipe
     facts = {"features": recipe.name, "features_version": recipe.version, "crop": recipe.window}
-    facts |= vars(recognizer.convention)
+    facts |= recipe.describe() | vars(recognizer.convention)
     if trained.spacing:
         facts["spacing"] = ",".join(map(str, trained.spacing))
     onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})

@@ -1,0 +1,143 @@
+"""Features for targets of any size, heading and number of bands, with or without a shadow.
+
+The crop is brought to a canvas of one size, so that all later steps are the same for every sensor.
+docs/features.md says how the numbers were chosen. Changing one needs a new `version`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyklr.backends.portable import Parts
+from pyklr.chips.limits import CHIP_SIDE, MOST_BANDS, SMALLEST_SIDE
+from pyklr.errors import PyklrError
+from pyklr.features import registration
+from pyklr.features.base import Recipe, unit_rows
+from pyklr.features.edges import Edges
+from pyklr.features.sampling import MovingBlur, Pool, blur, grid, tents
+
+CANVAS, PATCH = registration.WINDOW, 72
+_TARGET, _FULL_TARGET = 32, 48  # on the canvas, where it has room to move and where it has none
+_LEAST_CONTRAST = 1e-4  # A band that departs less from its ground holds only rounding.
+
+# The patch at two scales. Fine edges are pooled widely, since single scatterers wander.
+_FINE, _COARSE = MovingBlur(PATCH, 1, CANVAS, 0.6), MovingBlur(PATCH // 2, 2, CANVAS, 1.5)
+_FINE_CELLS = blur(grid(5, 14), grid(PATCH - 2), 7)
+_COARSE_CELLS = blur(grid(8, 8.5), grid(PATCH // 2 - 2, 2), 3.4)
+_BRIGHTNESS_CELLS = blur(grid(8, 9), grid(PATCH // 2, 2), 4)
+_FINE_EDGES = Edges(Pool(_FINE_CELLS, _FINE_CELLS), 0.7)
+_COARSE_EDGES = Edges(Pool(_COARSE_CELLS, _COARSE_CELLS), 0.55)
+_BRIGHTNESS = Pool(_BRIGHTNESS_CELLS, _BRIGHTNESS_CELLS)
+_LEVELS = 2  # features a band: its contrast, and its strength beside the other bands
+
+# The weights of fine edges, coarse edges, brightness, contrast and strength.
+_FOR_BOXES, _FOR_WINDOWS = (1, 0.5, 0.15, 0.8, 4.5), (0.4, 1, 0.45, 0.2, 4.5)
+
+
+class GeneralRecipe(Recipe):
+    """Edge directions at two scales, and brightness, in each band. The row has unit length.
+
+    Parameters
+    ----------
+    window, bands : the shape of its crops
+    scale : the crop's pixels to one of the canvas, down and across
+    boxes : whether each chip is a box around its target, whose size the padding then shows
+    follows : whether the patch moves to the target, or stays in the middle
+    shadows : whether shadows fall upward, so that training views must not turn far
+    """
+
+    name = "general"
+    size = 10
+    version = 1
+    gamma = 4.5
+    lam = 0.05
+    # Copies of one picture in different boxes lie this far apart, and reach each other in steps.
+    copy_distance, copies_form_chains = 0.15, True
+    has_views = True
+    most_compact_gamma = 1.8  # Its views lie far apart.
+    block = 16
+
+    def __init__(
+        self,
+        size: int = 10,
+        window: int = CANVAS,
+        bands: int = 1,
+        scale: Sequence[float] = (1, 1),
+        boxes: bool = False,
+        follows: bool = True,
+        shadows: bool = False,
+    ) -> None:
+        if not (
+            window in range(SMALLEST_SIDE, CHIP_SIDE + 1)
+            and bands in range(1, MOST_BANDS + 1)
+            and all(0 < step < CHIP_SIDE for step in scale)
+        ):
+            raise PyklrError("the general features cannot have this window, scale or bands")
+        down, across = map(float, scale)
+        self.window, self.bands, self.scale = int(window), int(bands), (down, across)
+        self.boxes, self.follows, self.shadows = bool(boxes), bool(follows), bool(shadows)
+        a_band = _FINE_EDGES.count + _COARSE_EDGES.count + _BRIGHTNESS.count + _LEVELS
+        self.n_features = self.bands * a_band
+        self.target_side = max(round(max(self.scale) * (_TARGET if follows else _FULL_TARGET)), 8)
+        self._weights = _FOR_BOXES if boxes else _FOR_WINDOWS
+        self._to_canvas = Pool(*(tents(CANVAS, step, self.window) for step in self.scale))
+
+    def settings(self) -> dict[str, Any]:
+        names = "window", "bands", "scale", "boxes", "follows", "shadows"
+        return {name: getattr(self, name) for name in names}
+
+    def describe(self) -> dict[str, Any]:
+        return {"bands": self.bands, "scale": self.scale, "size_counts": self.boxes}
+
+    def canvases(self, pixels: np.ndarray) -> np.ndarray:
+        """Root magnitudes of (m, bands, CANVAS, CANVAS), from finite float32 crops."""
+        roots = np.sqrt(pixels.clip(0, np.inf))
+        return self._to_canvas.means(roots).reshape(len(pixels), self.bands, CANVAS, CANVAS)
+
+    def on_canvas(self) -> "GeneralRecipe":
+        """The recipe that makes the same features of a squared canvas as this does of its crop."""
+        return GeneralRecipe(bands=self.bands, boxes=self.boxes, follows=self.follows)
+
+    def _parts(self) -> Parts:
+        return {
+            **registration.PARTS,
+            **self._to_canvas.parts("canvas"),
+            **_FINE.parts("fine"),
+            **_COARSE.parts("coarse"),
+            **_FINE_EDGES.parts("fine_edges"),
+            **_COARSE_EDGES.parts("coarse_edges"),
+            **_BRIGHTNESS.parts("brightness_cells"),
+            "follows": self.follows,
+            "least_contrast": _LEAST_CONTRAST,
+            "weights": np.array(self._weights),
+        }
+
+    def _features(self, pixels: np.ndarray) -> np.ndarray:
+        count, roots = len(pixels), self.canvases(pixels)
+        row, column = np.repeat(self._anchors(roots), self.bands, axis=1)
+        # A second root lets faint wings and hulls count beside their glints.
+        images = np.sqrt(roots).reshape(count, self.bands, -1)
+        middle = images.shape[2] // 2
+        ground = np.partition(images, middle)[..., middle]
+        peak, mean = images.max(axis=2), images.mean(axis=2)
+        is_lit = np.maximum(peak - ground, ground - images.min(axis=2)) > _LEAST_CONTRAST * peak
+        images = (images - ground[..., None]) / np.where(is_lit, mean, np.inf)[..., None]
+        images = images.reshape(-1, CANVAS, CANVAS)
+        fine, coarse = (at.around(row) @ images @ at.around(column).mT for at in (_FINE, _COARSE))
+        shapes = _FINE_EDGES.of(fine), _COARSE_EDGES.of(coarse), _BRIGHTNESS.means(coarse)
+        parts = [unit_rows(part.reshape(count, -1)) for part in shapes]
+        parts += [_over(ground, peak), _over(mean, mean.max(axis=1, keepdims=True)) - 1]
+        rows = np.hstack([w * part for w, part in zip(self._weights, parts, strict=True)])
+        return unit_rows(rows * is_lit.any(axis=1, keepdims=True))
+
+    def _anchors(self, roots: np.ndarray) -> np.ndarray:
+        """Rows and columns. At each pixel, the band that stands out most speaks for all."""
+        if not self.follows:
+            return np.zeros((2, len(roots)), np.float32)
+        brightest = _over(roots, roots.mean(axis=(2, 3), keepdims=True)).max(axis=1)
+        return np.array(registration.locate(brightest)[:2])
+
+
+def _over(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    return values / np.where(levels > 0, levels, 1)
