@@ -22,12 +22,15 @@ public:
           brightness_cells(parts, "brightness_cells", coarse.count, coarse.count),
           follows(parts.count("follows", 0, 1)),
           least_contrast(float(parts.number("least_contrast"))),
-          weights(parts.matrix("weights", 1, 5).values) {
+          weights(parts.matrix("weights", 1, 6).values),
+          skews(parts.matrix("skews", 1, 2).values),
+          peaks(parts.matrix("peaks", 1, 2).values) {
         Parts::require(to_canvas.columns.count == canvas, "canvas.columns", "has the wrong shape");
     }
 
     Index n_features() const override {
-        return bands * (fine_edges.count() + coarse_edges.count() + brightness_cells.count() + 2);
+        return bands * (fine_edges.count() + coarse_edges.count() + brightness_cells.count() + 2) +
+               1;
     }
 
     void features(const Plane& crop, float* out) const override {
@@ -68,6 +71,7 @@ public:
             next[i] = float(weights[3]) * over(levels[i].ground, levels[i].peak);
             next[bands + i] = float(weights[4]) * (over(levels[i].mean, strongest) - 1);
         }
+        next[2 * bands] = float(weights[5] * emptiness(coarses));
         to_length(out, n_features(), 1);
     }
 
@@ -83,6 +87,16 @@ private:
         double sum = 0;  // One long sum of floats would round too much.
         for (Index row = 0; row < image.rows; ++row) sum += span(image[row], image.stride).sum();
         return float(sum / double(image.rows * image.columns));
+    }
+
+    // The padding of a patch is zeros.
+    double emptiness(const Plane& patches) const {
+        const auto ramp = [](double value, const std::vector<double>& ends) {
+            return std::min(std::max((value - ends[0]) / (ends[1] - ends[0]), 0.0), 1.0);
+        };
+        const auto values = span(patches.data, patches.size());
+        const double skew = over(values.cube().sum(), values.cube().abs().sum());
+        return ramp(skew, skews) * ramp(values.maxCoeff(), peaks);
     }
 
     Plane brightest(const Plane& canvases) const {
@@ -135,7 +149,7 @@ private:
     const Cells brightness_cells;
     const bool follows;
     const float least_contrast;
-    const std::vector<double> weights;
+    const std::vector<double> weights, skews, peaks;
 };
 
 }  // namespace pyklr

@@ -41,6 +41,9 @@ class Recipe(ABC):
     # Copies of one chip are nearer than this share of the mean squared distance within a class.
     # Among MSTAR's chips, nearly all raw and JPEG copies are, and different chips are not.
     copy_distance, copies_form_chains = 0.06, False
+    # Where classes overlap, or scrambling a chip changes its features little, the threshold's caps
+    # would refuse many known chips. They leave at least this share.
+    least_kept = 0.0
     has_views = False  # whether a compact model can learn from changed copies of its crops
     most_compact_gamma = np.inf
     block: int  # chips worked on at once, so that their temporaries stay in cache
@@ -63,6 +66,10 @@ class Recipe(ABC):
     def describe(self) -> dict[str, Any]:
         """What else a user should know of it, besides its name and window."""
         return {}
+
+    def show_no_target(self, features: np.ndarray) -> np.ndarray:
+        """Which rows are those of bare ground, as far as the features say so outright."""
+        return np.zeros(len(features), bool)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in self.settings().items())

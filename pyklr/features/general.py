@@ -22,7 +22,9 @@ _TARGET, _FULL_TARGET = 32, 48  # on the canvas, where it has room to move and w
 _LEAST_CONTRAST = 1e-4  # A band that departs less from its ground holds only rounding.
 
 # The patch at two scales. Fine edges are pooled widely, since single scatterers wander.
-_FINE, _COARSE = MovingBlur(PATCH, 1, CANVAS, 0.6), MovingBlur(PATCH // 2, 2, CANVAS, 1.5)
+_FINE_BLUR, _COARSE_BLUR = 0.6, 1.5
+_FINE = MovingBlur(PATCH, 1, CANVAS, _FINE_BLUR)
+_COARSE = MovingBlur(PATCH // 2, 2, CANVAS, _COARSE_BLUR)
 _FINE_CELLS = blur(grid(5, 14), grid(PATCH - 2), 7)
 _COARSE_CELLS = blur(grid(8, 8.5), grid(PATCH // 2 - 2, 2), 3.4)
 _BRIGHTNESS_CELLS = blur(grid(8, 9), grid(PATCH // 2, 2), 4)
@@ -33,6 +35,10 @@ _LEVELS = 2  # features a band: its contrast, and its strength beside the other 
 
 # The weights of fine edges, coarse edges, brightness, contrast and strength.
 _FOR_BOXES, _FOR_WINDOWS = (1, 0.5, 0.15, 0.8, 4.5), (0.4, 1, 0.45, 0.2, 4.5)
+# Bare speckle has the edges of a faint target. But it is no more bright than dark, and has no high
+# peak. One last feature rises as both measures go from their first value to their second.
+_SKEWS, _EMPTINESS = (0.1, -0.15), 2
+_PEAKS = 2 * np.pi * _COARSE_BLUR**2 * np.array([0.4, 0.3], np.float32)  # with the blur's gain
 
 
 class GeneralRecipe(Recipe):
@@ -54,6 +60,7 @@ class GeneralRecipe(Recipe):
     lam = 0.05
     # Copies of one picture in different boxes lie this far apart, and reach each other in steps.
     copy_distance, copies_form_chains = 0.15, True
+    least_kept = 0.95
     has_views = True
     most_compact_gamma = 1.8  # Its views lie far apart.
     block = 16
@@ -78,9 +85,9 @@ class GeneralRecipe(Recipe):
         self.window, self.bands, self.scale = int(window), int(bands), (down, across)
         self.boxes, self.follows, self.shadows = bool(boxes), bool(follows), bool(shadows)
         a_band = _FINE_EDGES.count + _COARSE_EDGES.count + _BRIGHTNESS.count + _LEVELS
-        self.n_features = self.bands * a_band
+        self.n_features = self.bands * a_band + 1
         self.target_side = max(round(max(self.scale) * (_TARGET if follows else _FULL_TARGET)), 8)
-        self._weights = _FOR_BOXES if boxes else _FOR_WINDOWS
+        self._weights = (*(_FOR_BOXES if boxes else _FOR_WINDOWS), _EMPTINESS)
         self._to_canvas = Pool(*(tents(CANVAS, step, self.window) for step in self.scale))
 
     def settings(self) -> dict[str, Any]:
@@ -89,6 +96,9 @@ class GeneralRecipe(Recipe):
 
     def describe(self) -> dict[str, Any]:
         return {"bands": self.bands, "scale": self.scale, "size_counts": self.boxes}
+
+    def show_no_target(self, features: np.ndarray) -> np.ndarray:
+        return features[:, -1] > 0
 
     def canvases(self, pixels: np.ndarray) -> np.ndarray:
         """Root magnitudes of (m, bands, CANVAS, CANVAS), from finite float32 crops."""
@@ -110,6 +120,8 @@ class GeneralRecipe(Recipe):
             **_BRIGHTNESS.parts("brightness_cells"),
             "follows": self.follows,
             "least_contrast": _LEAST_CONTRAST,
+            "skews": np.array(_SKEWS),
+            "peaks": _PEAKS,
             "weights": np.array(self._weights),
         }
 
@@ -128,6 +140,7 @@ class GeneralRecipe(Recipe):
         shapes = _FINE_EDGES.of(fine), _COARSE_EDGES.of(coarse), _BRIGHTNESS.means(coarse)
         parts = [unit_rows(part.reshape(count, -1)) for part in shapes]
         parts += [_over(ground, peak), _over(mean, mean.max(axis=1, keepdims=True)) - 1]
+        parts.append(_emptiness(coarse.reshape(count, -1)))
         rows = np.hstack([w * part for w, part in zip(self._weights, parts, strict=True)])
         return unit_rows(rows * is_lit.any(axis=1, keepdims=True))
 
@@ -137,6 +150,16 @@ class GeneralRecipe(Recipe):
             return np.zeros((2, len(roots)), np.float32)
         brightest = _over(roots, roots.mean(axis=(2, 3), keepdims=True)).max(axis=1)
         return np.array(registration.locate(brightest)[:2])
+
+
+def _emptiness(patches: np.ndarray) -> np.ndarray:
+    cubes = patches * patches * patches
+    skews = _over(cubes.sum(axis=1, keepdims=True), np.abs(cubes).sum(axis=1, keepdims=True))
+    return _ramp(skews, *_SKEWS) * _ramp(patches.max(axis=1, keepdims=True), *_PEAKS)
+
+
+def _ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:
+    return ((values - start) / (end - start)).clip(0, 1)
 
 
 def _over(values: np.ndarray, levels: np.ndarray) -> np.ndarray:

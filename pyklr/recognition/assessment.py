@@ -39,6 +39,7 @@ class CrossValidation(NamedTuple):
     blank: np.ndarray
     judged: Judgement  # without the chip's fold
     explained: np.ndarray
+    counted: np.ndarray  # the chips that give the estimate. New chips come in copies as these do.
 
 
 def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -> Trained:
@@ -85,7 +86,7 @@ def by_folds(
 
     `crops` are those of the `cropped` chips, which are the `tested` ones if there are any.
     """
-    training, projected, labels, blank, (_, scores, votes, _), explained = chips
+    training, projected, labels, blank, (_, scores, votes, _), explained, counted = chips
     evidence = Evidence(scores[tested], scores[tested])
     classes = np.intersect1d(labels[tested], training.spared)
     hashes, rows = trained.digests[cropped], np.arange(len(tested))
@@ -103,7 +104,7 @@ def by_folds(
         is_outside = np.linalg.norm(projected[:, :-1], axis=1) > _OUTSIDE_THE_SPHERE
         is_odd |= is_outside & (scores > np.quantile(evidence.typical, 0.9))
     suspects = _suspects(labels, votes.argmax(axis=1), is_odd, explained.__getitem__)
-    trained = with_odds(trained, votes[tested], labels[tested])
+    trained = with_odds(trained, votes[counted], labels[counted])
     trained.model.temperature = trained.temperature  # for `classifier_`, which may be kept alone
     return replace(trained, evidence=evidence, suspects=suspects)
 

@@ -23,6 +23,7 @@ from pyklr.recognition.training_set import TrainingSet
 
 _MOST_VIEWS, _FEWEST_CHIPS = 64_000, 8  # in the sample, and of each class in it
 _MOST_SPARED = 5  # Each class that can be left out costs a matrix and a solve.
+_BARE_IN_A_BACKGROUND = 0.3
 _FOLDS, _FOLDS_WHEN_SMALL, _SMALL_SET = 5, 10, 200
 
 
@@ -45,10 +46,11 @@ def fit_compactly(
         return make_views(recipe, crops, sizes[labels[which]], seeds, n_jobs, backend)
 
     views = views_of(sample, crops := chips.crops(sample))
+    source = sample[views.chip]
+    _blank_strays(views.features, recipe.show_no_target(views.features), labels[source])
     n_folds = _FOLDS_WHEN_SMALL if len(distinct) <= _SMALL_SET else _FOLDS
     originals = Originals(recipe, views.features[views.firsts], labels[sample])
     folds = Folds(n_folds, sample, originals, labels, chips.notes.groups, n_jobs)
-    source = sample[views.chip]
     sphere = learn_projection(
         views.features,
         labels[source],
@@ -91,11 +93,18 @@ def fit_compactly(
     trained = Trained(
         recipe, rejection, model, classes, counts, chips.digests, None, angles, chips.likenesses
     )
-    outcome = assessment.CrossValidation(training, own, labels, blank, judged, explained)
+    counted = sample[np.isin(labels[sample], labels[sample[tested]]) & ~blank[sample]]
+    outcome = assessment.CrossValidation(training, own, labels, blank, judged, explained, counted)
     shown = tested if len(tested) else np.arange(len(sample))
     return assessment.by_folds(
         trained, outcome, sample[tested], sample[shown], crops[shown], n_jobs
     )
+
+
+def _blank_strays(features: np.ndarray, is_bare: np.ndarray, labels: np.ndarray) -> None:
+    """A few views of bare ground among a class's targets would teach it to accept all ground."""
+    is_background = np.bincount(labels, is_bare) > _BARE_IN_A_BACKGROUND * np.bincount(labels)
+    features[is_bare & ~is_background[labels]] = 0
 
 
 def _spared(tested: np.ndarray, n_classes: int) -> np.ndarray:

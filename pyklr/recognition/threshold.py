@@ -24,9 +24,7 @@ _OTHERS_LET_IN, _HEADROOM = (0.25, 0.48), 1.5
 # A compact model's cap lies below its typical stand-in by the share (a + b / √chips) / classes. The
 # fewer these are, the wider the gap that a class leaves, and the less it is like a real stranger.
 _BELOW_STAND_INS, _COMPACT_NEAREST = (0.3, 1.0), 0.02
-# Classes that overlap lie among their stand-ins, and loose scatterers look much the same when
-# scrambled. Given enough chips to be sure of that, no cap keeps less than this share.
-_ENOUGH_CHIPS, _LEAST_KEPT = (110, 220), (0, 0.92)
+_ENOUGH_CHIPS = (10, 60)  # Over these, a recipe's least share to keep comes into force.
 _WITH_ROOM = (0.995, 0.1)  # It keeps up to this share, while it lets in only so many stand-ins.
 
 
@@ -64,6 +62,7 @@ class ThresholdRule:
     evidence: Evidence
     n_classes: int
     calibrated: bool = False
+    least_kept: float = 0
 
     def threshold(self, rejection: Rejection) -> float:
         evidence = self.evidence
@@ -94,7 +93,8 @@ class ThresholdRule:
         return _quantile(known, USUAL_KEEP)
 
     def _floor(self, sound: np.ndarray) -> float:
-        return 0
+        share = float(np.interp(len(sound), _ENOUGH_CHIPS, [0, self.least_kept]))
+        return _quantile(sound, share) if share and not self.calibrated else 0
 
     def _cap(self, sound: np.ndarray) -> float:
         """Where other targets begin, by the scrambled chips and by the classes that stand in."""
@@ -139,10 +139,6 @@ class CompactRule(ThresholdRule):
         (share, let_in), others = _WITH_ROOM, self.evidence.others
         roomy = min(_quantile(known, share), _quantile(others, let_in)) if len(others) else 0
         return max(super()._aim(known), roomy)
-
-    def _floor(self, sound: np.ndarray) -> float:
-        share = 0 if self.calibrated else float(np.interp(len(sound), _ENOUGH_CHIPS, _LEAST_KEPT))
-        return _quantile(sound, share) if share else 0
 
     def _cap(self, sound: np.ndarray) -> float:
         evidence = self.evidence

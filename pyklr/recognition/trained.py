@@ -91,7 +91,8 @@ class Trained:
 
     def threshold_by(self, rejection: Rejection) -> float:
         rule = CompactRule if self.kind == "compact" else ThresholdRule
-        return rule(self.evidence, len(self.classes), self.calibrated_on > 0).threshold(rejection)
+        facts = len(self.classes), self.calibrated_on > 0, self.recipe.least_kept
+        return rule(self.evidence, *facts).threshold(rejection)
 
     def caution(self) -> str | None:
         """A sentence if the threshold lets in most of what it ought to refuse."""

@@ -34,7 +34,7 @@ _GENERAL_SIZES = {"window": 20, "side": 20, "bands": 2, "fine.count": 7, "coarse
 _GENERAL_SHAPES = {"canvas.rows": (12, 20), "canvas.columns": (12, 20)}
 _GENERAL_SHAPES |= {"fine_edges.rows": (1, 5), "fine_edges.columns": (1, 5)}
 _GENERAL_SHAPES |= {"coarse_edges.rows": (1, 3), "coarse_edges.columns": (1, 3)}
-_GENERAL_SHAPES |= {"brightness_cells.rows": (2, 5), "centre": (44,), "axes": (44, 5)}
+_GENERAL_SHAPES |= {"brightness_cells.rows": (2, 5), "centre": (45,), "axes": (45, 5)}
 
 
 def small_parts(recipe="robust"):

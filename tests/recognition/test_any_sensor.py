@@ -23,7 +23,7 @@ def model():
 
 
 def in_bands(chips, labels, seed=0):
-    """Each chip in the first band and then in the second, with speckle of its ground in the other."""
+    """Each chip in either band in turn, with speckle like its ground in the other."""
     level = np.median(chips, axis=(1, 2), keepdims=True) / np.sqrt(2 * np.log(2))
     speckle = np.float32(level * np.random.default_rng(seed).rayleigh(size=chips.shape))
     pairs = np.stack([chips, speckle], axis=1)
@@ -43,6 +43,25 @@ def test_tight_boxes_at_any_heading(model):
     assert model.describe()["size_counts"]
     sea = np.random.default_rng(0).rayleigh(size=(20, 40, 40))
     assert not model.recognize([*sea, np.ones((30, 30))]).accepted.any()
+
+
+def test_a_shadow_that_falls_another_way_does_not_hide_its_target():
+    def darkly(chips):
+        return np.round(chips[:, ::-1] / 0.04)  # Coarse grey levels deepen the shadow.
+
+    (chips, labels), (tests, truth) = simulated(30), simulated(20, seed=1)
+    model = Recognizer().fit(darkly(chips), labels)
+    assert not model.recipe.show_no_target(
+        ChipFeatures(model.recipe).transform(darkly(tests))
+    ).any()
+    assert model.score(darkly(tests), truth) >= 0.9
+
+
+def test_a_background_class_of_bare_speckle_is_learnt():
+    sea = list(np.random.default_rng(0).rayleigh(size=(40, 64, 64)))
+    chips, labels = ships(5, side=64, zoom=0.6)
+    out = Recognizer().fit([*chips, *sea[:20]], [*labels, *["sea"] * 20]).recognize(sea[20:])
+    assert set(out.label) == {"sea"}
 
 
 def test_small_targets_that_wander_in_large_chips():
@@ -136,6 +155,9 @@ def test_real_aircraft_of_unseen_groups(real_data):
     assert accuracy >= 0.65
     assert estimate == pytest.approx(accuracy, abs=0.1)
     assert kept >= 0.8
+    for side in (40, 80, 160):
+        speckle = np.random.default_rng(0).rayleigh(size=(100, side, side))
+        assert model.recognize(speckle).accepted.mean() <= 0.05
 
 
 def test_real_vehicles_cut_small_enlarged_and_in_two_bands(real_data):
