@@ -19,7 +19,11 @@ def test_example(example, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/classifier.md", "docs/recognizer.md", "docs/embedding.md"]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{n}.md" for n in ("classifier", "recognizer", "embedding", "own-chips")),
+    ],
 )
 def test_a_pages_python_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

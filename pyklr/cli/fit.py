@@ -5,13 +5,14 @@ Nothing is written if any chip is unreadable or unlabelled, unless --skip-bad is
 
 import argparse
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyklr import backends
-from pyklr.chips import Convention
+from pyklr.chips import Convention, crop_chips
 from pyklr.chips.spacing import Spacing, training_spacing
 from pyklr.cli import fit_report, options
 from pyklr.cli.console import count, say
@@ -132,6 +133,8 @@ def run(args: argparse.Namespace) -> int:
     if training:
         _train(model, training, reading.spacing, choice)
     if known or unknown:
+        cut = partial(crop_chips, window=model.window, bands=model.bands)  # It may have narrowed.
+        held_out = [crops if crops is None else cut(crops) for crops in held_out]
         model.calibrate_crops(held_out[0], args.keep, held_out[1])
     model.set_params(keep_chips=not args.no_chips).save(args.output)
 

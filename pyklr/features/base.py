@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -62,6 +62,10 @@ class Recipe(ABC):
     def settings(self) -> dict[str, Any]:
         """The arguments that make this recipe again, as plain values."""
         return {"size": self.size} | ({"window": self.window} if self.window != self.side else {})
+
+    def within(self, window: int) -> Self:
+        """The same recipe, on no more than this window."""
+        return self if window >= self.window else type(self)(self.size, window)
 
     def describe(self) -> dict[str, Any]:
         """What else a user should know of it, besides its name and window."""

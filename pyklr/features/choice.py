@@ -55,9 +55,16 @@ def choose_recipe(
     if asked == AUTO:
         reason = "the targets have the size and the shadow of vehicles at 0.2 m"
         reason = "no target stands out to choose by" if np.isnan(survey.radius(0.5)) else reason
-    if (room := _even(survey.room.min())) < stock.window and not _are_boxes(survey):
-        stock = type(stock)(stock.size, room)
-    return Choice(stock, reason)
+    return Choice(stock if _are_boxes(survey) else stock.within(_even(survey.room.min())), reason)
+
+
+def narrowed(recipe: Recipe, crops: Sequence[np.ndarray], labels: Sequence[Any]) -> Recipe:
+    """A model's recipe, with no more window than every class of these crops fills."""
+    rows = sample_of(labels, lambda row: row)
+    survey = Survey([crops[row] for row in rows], [labels[row] for row in rows], 1)
+    if getattr(recipe, "boxes", False) or survey.room.min() >= recipe.window or _are_boxes(survey):
+        return recipe
+    return recipe.within(_even(survey.room.min()))
 
 
 def choose_for_arrays(

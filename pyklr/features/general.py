@@ -5,7 +5,7 @@ docs/features.md says how the numbers were chosen. Changing one needs a new `ver
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -93,6 +93,12 @@ class GeneralRecipe(Recipe):
     def settings(self) -> dict[str, Any]:
         names = "window", "bands", "scale", "boxes", "follows", "shadows"
         return {name: getattr(self, name) for name in names}
+
+    def within(self, window: int) -> Self:
+        if window >= self.window:
+            return self
+        scale = [step * window / self.window for step in self.scale]
+        return type(self)(self.size, window, self.bands, scale, self.boxes, False, self.shadows)
 
     def describe(self) -> dict[str, Any]:
         return {"bands": self.bands, "scale": self.scale, "size_counts": self.boxes}

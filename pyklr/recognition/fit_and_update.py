@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyklr.chips.bands import crop_shape
+from pyklr.chips.crop import centre
 from pyklr.classifier.angles import Angles
+from pyklr.classifier.estimator import KLRClassifier
 from pyklr.classifier.fitting import Fit, extend_model, fit_model, require_room
 from pyklr.classifier.settings import Settings
 from pyklr.errors import PyklrError
+from pyklr.features.choice import narrowed
 from pyklr.features.recipes import Recipe
 from pyklr.recognition import assessment
 from pyklr.recognition.calibration import recalibrate
@@ -64,31 +67,40 @@ def train(
 
 
 def update(trained: Trained, batches: Batches, n_jobs: int | None) -> Trained:
-    """An exact model extends its factorization. A compact one is learnt anew from all its chips."""
+    """An exact model extends its factorization. A compact one is learnt anew from all its chips.
+
+    So is any model whose window must narrow, because a new class was cut smaller.
+    """
     trained.require_whole("update")
     if trained.chips is None:
         kind = "a model with atoms" if trained.kind == "atoms" else "this model"
         raise PyklrError(f"{kind} keeps no chips, so it cannot be updated: fit it again")
     crops, numbers, notes = trained.chips
     parts = [Part(crops, trained.classes[numbers], notes), *checked(batches)]
-    recipe, rejection, model = trained.recipe, trained.rejection.chosen(), trained.model
+    rejection, model = trained.rejection.chosen(), trained.model
+    every = [crop for part in parts for crop in trained.recipe.require_crops(part.crops)]
+    recipe = narrowed(trained.recipe, every, [str(n) for part in parts for n in part.labels])
+    inside = (..., *centre(*crops.shape[-2:], recipe.window))
+    parts = [part._replace(crops=part.crops[inside]) for part in parts]
     with TrainingSet.of(parts, trained.classes.tolist()) as training:
         if trained.kind == "compact":
             settings = Compact(trained.seed, model.requested_backend, n_jobs)
             grown = _fit_compactly(recipe, rejection, settings, training, keep_chips=True)
+        elif recipe is not trained.recipe:
+            own = KLRClassifier.of_model(model, trained.classes, n_jobs).settings()
+            grown = _fit_exactly(recipe, rejection, own, training)
         else:
             chips, labels = training.kept(), training.labels[len(crops) :]
             features = trained.features_of(chips.crops[len(crops) :], n_jobs)
             fit = extend_model(model, trained.classes, features, labels, model.rule, n_jobs)
             families = families_of(recipe, chips.crops, chips.labels, n_jobs)
             grown = _exact(recipe, rejection, fit, training, chips, families, n_jobs)
-    kept = replace(
-        grown,
-        spacing=trained.spacing,
-        reason=trained.reason,
-        calibration_crops=trained.calibration_crops,
-        unknown_crops=trained.unknown_crops,
+    known, unknown = (
+        each if each is None else each[inside]
+        for each in (trained.calibration_crops, trained.unknown_crops)
     )
+    kept = replace(grown, spacing=trained.spacing, reason=trained.reason)
+    kept = replace(kept, calibration_crops=known, unknown_crops=unknown)
     return recalibrate(kept, n_jobs)
 
 

@@ -109,6 +109,17 @@ def test_the_size_at_which_a_class_was_cut_does_not_count(features, sides):
         assert_allclose(model.recognize(cut(tests, side)).scores, model.recognize(tests).scores)
 
 
+@pytest.mark.parametrize("settings", [{}, {"exact": True}, {"features": "general"}])
+def test_nor_does_the_size_of_a_class_that_is_added_later(settings):
+    (chips, labels), tests = simulated(5), simulated(4, seed=1)[0]
+    model = Recognizer(**settings).fit(chips[:10], labels[:10]).calibrate(tests[:8])
+    window = model.window
+    assert model.partial_fit(cut(chips[:1], 40), labels[:1]).window == window
+    assert model.partial_fit(cut(chips[10:], 60), labels[10:]).window == 60
+    assert_allclose(model.recognize(cut(tests, 60)).scores, model.recognize(tests).scores)
+    assert model.score(chips, labels) == 1
+
+
 def test_a_small_chip_is_padded_as_missing_pixels_are():
     model, tests = Recognizer().fit(*simulated(5)), simulated(4, seed=1)[0]
     gaps = np.full_like(tests, np.nan)

@@ -9,9 +9,11 @@ from sklearn.metrics import roc_auc_score
 from pyklr import ChipFeatures, KLRClassifier, Recognizer
 from pyklr.chips import find_chips, read_batch
 from pyklr.cli import main
+from pyklr.reproduce import aircraft
 from pyklr.reproduce.damage import Damage
 from pyklr.reproduce.fitting import fit_afresh
 from pyklr.reproduce.protocols import METHODS, load_split
+from tests.ships import ships
 
 
 @pytest.fixture
@@ -34,6 +36,22 @@ def test_klr_matches_the_paper_on_real_chips(reproduce, real_data):
     assert [row["accuracy"] for row in rows] == pytest.approx(expected, abs=0.002)
     published = [0.7728, 0.8593, 0.9406, 0.9575, 0.7499, 0.8476, 0.9191, 0.9428]
     assert [row["published"] for row in rows] == published
+
+
+@pytest.mark.parametrize("has_groups", [True, False])
+def test_the_aircraft_folds_keep_copies_together(reproduce, tmp_path, has_groups):
+    """Labels that say nothing of the pixels can be learnt only from a chip's copies."""
+    chips, lines = ships(8)[0][:30], ["path,label,group"]
+    for number, chip in enumerate(chips):
+        (tmp_path / (label := aircraft.CLASSES[number % 6])).mkdir(exist_ok=True)
+        for copy in range(2):
+            Image.fromarray(chip[copy:]).save(tmp_path / (name := f"{label}/{number}-{copy}.tif"))
+            lines.append(f"{name},{label},{number}")
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    status, (row,), _ = reproduce("--data", tmp_path / "a.csv" if has_groups else tmp_path)
+    assert (status, row["protocol"], row["n_train"] + row["n_test"]) == (0, "aircraft", 60)
+    assert len(row["accuracies"]) == 5
+    assert row["accuracy"] < 0.4
 
 
 def test_sample_of_raw_chips_gets_no_accuracy(reproduce, real_data):
