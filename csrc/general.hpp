@@ -83,18 +83,22 @@ private:
 
     static float over(float value, float level) { return value / (level > 0 ? level : 1); }
 
+    // Without its padding.
+    static Eigen::Map<Eigen::ArrayXXf, 0, Eigen::OuterStride<>> array_of(const Plane& image) {
+        return {image.data, image.columns, image.rows, Eigen::OuterStride<>(image.stride)};
+    }
+
     static float mean(const Plane& image) {
         double sum = 0;  // One long sum of floats would round too much.
         for (Index row = 0; row < image.rows; ++row) sum += span(image[row], image.stride).sum();
         return float(sum / double(image.rows * image.columns));
     }
 
-    // The padding of a patch is zeros.
     double emptiness(const Plane& patches) const {
         const auto ramp = [](double value, const std::vector<double>& ends) {
             return std::min(std::max((value - ends[0]) / (ends[1] - ends[0]), 0.0), 1.0);
         };
-        const auto values = span(patches.data, patches.size());
+        const auto values = array_of(patches);
         const double skew = over(values.cube().sum(), values.cube().abs().sum());
         return ramp(skew, skews) * ramp(values.maxCoeff(), peaks);
     }
@@ -118,12 +122,8 @@ private:
         values = values.sqrt();
         const float peak = values.maxCoeff(), average = mean(image);
         const float ground = ranked_value(image, canvas * canvas / 2, peak);
-        const auto darkest = [&] {
-            const Eigen::OuterStride<> stride(image.stride);
-            return Eigen::ArrayXXf::Map(image.data, canvas, canvas, stride).minCoeff();
-        };
         const float least = least_contrast * peak;
-        const bool is_lit = peak - ground > least || ground - darkest() > least;
+        const bool is_lit = peak - ground > least || ground - array_of(image).minCoeff() > least;
         values = (values - ground) * (is_lit ? 1 / average : 0);
         return {ground, peak, average, is_lit};
     }

@@ -42,17 +42,21 @@ def as_bands(image: np.ndarray) -> np.ndarray:
 
 
 def bands_in_file(image: np.ndarray) -> np.ndarray:
-    """As `as_bands`, but what only passes for polarisations is refused."""
+    """As `as_bands`, but a colour map is refused."""
     if (image := as_bands(image)).ndim == 2:
         return image
     if image.dtype == np.uint8 and len(image) > 2 and _is_colour_map(image):
         raise ChipError(COLOUR)
-    if len(image) % 2 == 0 and image.dtype.kind in "if" and all(map(_is_centred, image)):
-        raise ChipError(
-            "the bands are as often negative as positive, like I and Q: "
-            "save them as complex pixels or as magnitudes"
-        )
     return image
+
+
+def refuse_i_and_q(image: np.ndarray) -> None:
+    """For a file that is not declared as decibels, whose bands may straddle zero as well."""
+    if count_bands(image) % 2 == 0 and image.dtype.kind in "if" and all(map(_is_centred, image)):
+        raise ChipError(
+            "the bands are as often negative as positive, like I and Q: save them as complex "
+            "pixels or as magnitudes, or set pixels to decibel if they are decibels"
+        )
 
 
 def _is_grey(image: np.ndarray) -> bool:
@@ -66,9 +70,5 @@ def _is_colour_map(image: np.ndarray) -> bool:
 
 
 def _is_centred(band: np.ndarray) -> bool:
-    """Decibels may straddle zero too, but their dark tail is the longer one."""
     dark, bright = np.sum(band < 0), np.sum(band > 0)
-    if not _SIGNED_SHARE[0] * (dark + bright) < dark < _SIGNED_SHARE[1] * (dark + bright):
-        return False
-    lower, middle, upper = np.quantile(band[np.isfinite(band)], [0.1, 0.5, 0.9])
-    return bool(middle - lower < 1.25 * (upper - middle))
+    return bool(_SIGNED_SHARE[0] * (dark + bright) < dark < _SIGNED_SHARE[1] * (dark + bright))

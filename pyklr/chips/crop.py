@@ -11,11 +11,11 @@ from pyklr.chips.chip import Chip
 from pyklr.chips.convention import STANDARD, Convention
 from pyklr.chips.limits import SMALLEST_SIDE
 from pyklr.chips.pixels import Region, magnitudes, need_care
-from pyklr.chips.spacing import Spacing, differ
+from pyklr.chips.spacing import Spacing, describe_spacing, differ
 from pyklr.errors import ChipError, ChipsError
 from pyklr.runtime.threads import split, thread_map
 
-_CHECKED_AT_ONCE = 256
+_CHECKED_AT_ONCE, _LEAST_RESAMPLED = 256, 4
 
 
 class Spaced(NamedTuple):
@@ -71,11 +71,17 @@ def crop_each(
     for index, chip in enumerate(chips):
         try:
             image, meant, own = opened(chip, convention, stated)
-            rows.append(crop_image(with_bands(image, bands), window, meant, own, spacing))
+            rows.append(with_bands(crop_image(image, window, meant, own, spacing), bands))
         except ChipError as error:
             rows.append(np.zeros(shape, np.uint8))
             causes[index] = str(error)
     return np.stack(rows) if rows else np.zeros((0, *shape), np.float32), causes
+
+
+def listed(chips: Any) -> Any:
+    """Chips that can be gone through twice."""
+    is_sequence = getattr(chips, "ndim", 1) == 1 and np.iterable(chips)
+    return list(chips) if is_sequence and not isinstance(chips, str) else chips
 
 
 def require_batch(chips: Any) -> None:
@@ -127,7 +133,12 @@ def central_part(
     if not (stated and spacing and differ(stated, spacing)):
         return magnitudes(image, convention, region, region)
     steps = np.divide(spacing, stated)
-    shape = np.clip(np.round(image.shape / steps), 1, window)
+    shape = np.minimum(np.round(image.shape / steps), window)
+    if shape.min() < min(_LEAST_RESAMPLED, window):
+        raise ChipError(
+            f"the chip has pixels of {describe_spacing(stated)}, so that next to nothing is left "
+            f"of it at the model's {describe_spacing(spacing)}: check both spacings"
+        )
     (rows, columns), (top, left) = image.shape, np.maximum(image.shape - shape * steps, 0) / 2
     region = slice(int(top), math.ceil(rows - top)), slice(int(left), math.ceil(columns - left))
     part = magnitudes(image, convention, region, region)

@@ -23,6 +23,7 @@ _FOR_TRAINING = ("label", "group")  # A caller that reads no labels never fails 
 _TITLE_LINES = 50
 _UNIT = re.compile(r"[\s_]*[(\[]?(degrees|deg|°)[)\]]?$")
 _SPACING_HEADING = re.compile(r"(pixel[\s_]*)?spacing([\s_]*[(\[]?m(eters|etres)?[)\]]?)?")
+_IN_OTHER_UNITS = re.compile(r"(pixel[\s_]*)?spacing[\s_]*[(\[]?(cm|mm|km|ft|feet|in)[)\]]?")
 
 
 def is_manifest(path: str) -> bool:
@@ -102,6 +103,8 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
 def _names(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     names = [_UNIT.sub("", cell.strip().lower()) for cell in cells]
+    if other := next(filter(_IN_OTHER_UNITS.fullmatch, names), None):
+        raise ChipError(f"the column {other!r} must be in metres, or each cell must end in cm")
     names = ["spacing" if _SPACING_HEADING.fullmatch(name) else name for name in names]
     names = [name[:-1] if name[:-1] in _COLUMNS and name[-1] == "s" else name for name in names]
     heading = next((name for name in _LABEL_HEADINGS if name in names), "label")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyklr.chips import sample
+from pyklr.chips.bands import refuse_i_and_q
 from pyklr.chips.chip import UNKNOWN, Facts
 from pyklr.chips.convention import STANDARD, Convention
 from pyklr.chips.crop import central_part, centre, crop_image
@@ -183,7 +184,7 @@ class Reader:
         if entry := split_stack(path):
             stack, index = self._find_in_stack(*entry)
             facts = stack.facts(index) if metadata else Facts(spacing=stack.spacing(index))
-            return _Stored(stack.chip(index), self.convention, facts)
+            return self._as_declared(stack.chip(index), facts)
         data, size = read_start(path, HEADER_BYTES)
         if not is_phoenix(data):
             return self._decode(path, data, size)
@@ -211,6 +212,11 @@ class Reader:
             return _Stored(image, STANDARD, facts.over(named))
         if named is not UNKNOWN:
             return _Stored(sample.picture_to_magnitude(image, path), STANDARD, named)
+        return self._as_declared(image, facts)
+
+    def _as_declared(self, image: np.ndarray, facts: Facts) -> _Stored:
+        if image.ndim == 3 and self.convention.pixels != "decibel":
+            refuse_i_and_q(image)
         return _Stored(image, self.convention, facts)
 
     def _find_in_stack(self, path: str, index: int | None) -> tuple[Stack, int]:

@@ -29,19 +29,24 @@ def as_spacing(given: Any) -> Spacing | None:
     if spacing is None:
         raise PyklrError(
             f"spacing must be the metres a pixel, as a number above 0 or (rows, columns), "
-            f"not {given!r}"
+            f"or one of these for each chip, not {given!r:.80}"
         )
     return spacing
 
 
 def spacing_of_each(given: Any, count: int) -> list[Spacing | None] | None:
-    """Where a user gives each chip its own, with NaN for a gap. Two numbers are always a pair."""
+    """Where a user gives each chip its own, with NaN for a gap. A tuple of two is one pair."""
     try:
         metres = np.asarray(given, float)
     except (TypeError, ValueError):
         return None
-    if metres.shape[:1] != (count,) or metres.shape == (2,):
+    if metres.shape[:1] != (count,) or (metres.shape == (2,) and isinstance(given, tuple)):
         return None
+    if metres.shape == (2,) and metres[0] != metres[1]:
+        raise PyklrError(
+            "two spacings for two chips may be (rows, columns) or one for each: "
+            "give a tuple for the first, and a pair for each chip for the second"
+        )
     return [None if np.isnan(each).all() else as_spacing(each.tolist()) for each in metres]
 
 

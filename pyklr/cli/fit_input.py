@@ -15,8 +15,10 @@ import numpy as np
 from pyklr.chips import Batch, Convention, Selection, describe_chips, read_batch
 from pyklr.chips.batch import read_uncropped
 from pyklr.chips.labels import overruled_folders, require_class_folders, stated_classes
+from pyklr.chips.limits import MOST_BANDS
 from pyklr.chips.spacing import Spacing
 from pyklr.chips.spelling import require_one_type, spellings
+from pyklr.chips.stacks import split_stack
 from pyklr.cli import options
 from pyklr.cli.console import ErrorLog, count, progress, say
 from pyklr.errors import ChipError
@@ -77,6 +79,11 @@ class ChipSet:
             notes.append(
                 f"The files' own labels outrank the folders {listing(overruled)}. "
                 "To label them otherwise, use a manifest."
+            )
+        if count_each := _in_every_stack(self.chips.paths):
+            notes.append(
+                f"Each NumPy file counts as {count_each} chips. If those are the bands of one "
+                "chip, save array[None] instead."
             )
         for note in notes:
             say(note)
@@ -140,3 +147,10 @@ class ChipSet:
         return {
             label: (had[label] - lost[label], had[label]) for label in lost if label is not None
         }
+
+
+def _in_every_stack(paths: list[str]) -> int | None:
+    """How many chips each file holds, if that is as few as a chip has bands."""
+    files = Counter((split_stack(path) or (path,))[0] for path in paths)
+    count_each, *others = set(files.values())
+    return count_each if len(files) > 2 and not others and 1 < count_each <= MOST_BANDS else None

@@ -13,10 +13,11 @@ from pyklr.chips.spacing import Spacing
 from pyklr.errors import ChipError
 from pyklr.features.general import CANVAS, PATCH, GeneralRecipe
 from pyklr.features.recipes import AUTO, Recipe, make_recipe
-from pyklr.features.survey import Survey, sample_of
+from pyklr.features.survey import ACROSS, Survey, sample_of
 
-# Lengths as multiples of a target's radius: across it, and across it with its surroundings.
-_ACROSS, _WITH_SURROUNDINGS, _FREE_TO_MOVE = 4.2, 8, 6.5
+# Lengths as multiples of a target's radius: a window that holds its surroundings too, and the
+# least in which it can wander.
+_WITH_SURROUNDINGS, _FREE_TO_MOVE = 8, 6.5
 _VEHICLE_RADII = (6, 16)  # in pixels. MSTAR's classes run from 8 to 14.
 _LEAST_FOR_VEHICLES = 48
 _SQUARE_ENOUGH = 1.25
@@ -25,7 +26,7 @@ _STEPS_AN_OCTAVE = 4  # Windows go in steps, so that like sets get the same one.
 
 class Choice(NamedTuple):
     recipe: Recipe
-    reason: str | None = None  # It follows "because".
+    reason: str | None = None
 
 
 def choose_recipe(
@@ -51,20 +52,23 @@ def choose_recipe(
             f"the {stock.name} features take one band, and these chips have {survey.bands}: "
             "use the general features"
         )
-    reason = None
-    if asked == AUTO:
-        reason = "the targets have the size and the shadow of vehicles at 0.2 m"
-        reason = "no target stands out to choose by" if np.isnan(survey.radius(0.5)) else reason
-    return Choice(stock if _are_boxes(survey) else stock.within(_even(survey.room.min())), reason)
+    recipe, reasons = stock if survey.are_boxes else stock.within(_even(survey.room)), []
+    if asked == AUTO and np.isnan(survey.radius(0.5)):
+        reasons.append("no target stands out to choose by")
+    elif asked == AUTO:
+        reasons.append("the targets have the size and the shadow of vehicles at 0.2 m")
+    if recipe is not stock and survey.smallest_class is not None:
+        reasons.append(_limited_by(survey))
+    return Choice(recipe, ", and ".join(reasons) or None)
 
 
 def narrowed(recipe: Recipe, crops: Sequence[np.ndarray], labels: Sequence[Any]) -> Recipe:
     """A model's recipe, with no more window than every class of these crops fills."""
     rows = sample_of(labels, lambda row: row)
     survey = Survey([crops[row] for row in rows], [labels[row] for row in rows], 1)
-    if getattr(recipe, "boxes", False) or survey.room.min() >= recipe.window or _are_boxes(survey):
+    if getattr(recipe, "boxes", False) or survey.room >= recipe.window or survey.are_boxes:
         return recipe
-    return recipe.within(_even(survey.room.min()))
+    return recipe.within(_even(survey.room))
 
 
 def choose_for_arrays(
@@ -101,40 +105,37 @@ def _unlike_vehicles(survey: Survey) -> str | None:
         return f"the chips have {survey.bands} bands"
     if not _is_square(survey):
         return "the pixels are far from square"
-    if _are_boxes(survey):
+    if survey.are_boxes:
         return f"the chips run up to {survey.largest} pixels"
-    if survey.room.min() < _LEAST_FOR_VEHICLES:
-        return "the chips are small"
+    if survey.room < _LEAST_FOR_VEHICLES:
+        return "some chips are small"
     if radius < least or radius > most:
         size = "smaller" if radius < least else "larger"
-        return f"the targets, about {_ACROSS * radius:.0f} pixels across, are {size} than MSTAR's"
+        return f"the targets, about {ACROSS * radius:.0f} pixels across, are {size} than MSTAR's"
     if radius > 0 and not survey.has_shadows:
         return "the targets cast no shadow upward"
     return None
 
 
-def _are_boxes(survey: Survey) -> bool:
-    """Whether each chip was cut to fit its own target, so that its size describes that target.
-
-    A class whose chips are all of one size was merely cut so. And where the smallest chips would
-    hold the largest targets, no target called for a larger one.
-    """
-    return survey.sizes_vary and _ACROSS * survey.radius(0.9) > 1.2 * survey.room.min()
+def _limited_by(survey: Survey) -> str:
+    if (name := survey.smallest_class) is None:
+        return "the window is the whole chip"
+    return f"a wider window would tell {name} by the size of its chips"
 
 
 def _general(survey: Survey) -> Choice:
     aspect = 1 if _is_square(survey) else survey.aspect
-    radius, boxes = survey.radius(0.8), _are_boxes(survey)
+    radius, boxes = survey.radius(0.8), survey.are_boxes
     # These lengths are in the widths of a pixel.
-    room = float((survey.room * (aspect, 1)).min())
+    room = survey.room * min(aspect, 1)
     if boxes:
         span = _stepped(survey.largest * max(aspect, 1), np.ceil)
         reason = "each is a box around its target, so that its size counts"
     elif (wanted := _WITH_SURROUNDINGS * radius) < room:
         span = min(_stepped(wanted, np.round), room)
-        reason = "their window holds a target with its surroundings"
+        reason = "the window holds a target with its surroundings"
     else:
-        span, reason = room, "their window is as wide as the chips of every class allow"
+        span, reason = room, _limited_by(survey)
     window, follows = _even(min(span / min(aspect, 1), CHIP_SIDE)), _FREE_TO_MOVE * radius < span
     # A patch that stays in the middle takes in the whole window, unless that is mostly padding.
     step = window * min(aspect, 1) / (CANVAS if boxes or follows else PATCH)

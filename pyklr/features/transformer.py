@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from pyklr.chips.convention import STANDARD
-from pyklr.chips.crop import crop_chips
+from pyklr.chips.crop import crop_chips, listed, require_batch
 from pyklr.chips.raw import RawChips
 from pyklr.features.choice import choose_for_arrays
 from pyklr.features.recipes import AUTO, Recipe, make_recipe
@@ -46,6 +46,7 @@ class ChipFeatures(TransformerMixin, BaseEstimator):
         """Check the settings, and take any window and scale from these chips and their labels."""
         self.recipe()
         if self.kind in _LEARNT:
+            require_batch(X := listed(X))
             labels = [None] * len(X) if y is None else list(y)
             self.recipe_: Recipe = choose_for_arrays(self.kind, X, labels).recipe
         return self

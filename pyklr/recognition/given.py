@@ -4,18 +4,10 @@ from dataclasses import replace
 from operator import length_hint
 from typing import Any
 
-import numpy as np
-
 from pyklr.chips.chip import Chip
 from pyklr.chips.convention import Convention
-from pyklr.chips.crop import Spaced
+from pyklr.chips.crop import Spaced, listed
 from pyklr.chips.spacing import Spacing, as_spacing, spacing_of_each, training_spacing
-
-
-def listed(chips: Any) -> Any:
-    """Chips that can be gone through twice."""
-    is_sequence = getattr(chips, "ndim", 1) == 1 and np.iterable(chips)
-    return list(chips) if is_sequence and not isinstance(chips, str) else chips
 
 
 def with_spacing(chips: Any, spacing: Any) -> tuple[Any, Spacing | None]:

@@ -12,7 +12,7 @@ import numpy as np
 from pyklr import backends
 from pyklr.chips.chip import Chip
 from pyklr.chips.convention import Convention
-from pyklr.chips.crop import crop_chips, require_batch
+from pyklr.chips.crop import crop_chips, listed, require_batch
 from pyklr.chips.spacing import Spacing, as_spacing
 from pyklr.chips.spelling import spellings
 from pyklr.errors import ChipError, ChipsError, NoModelError, PyklrError
@@ -21,7 +21,7 @@ from pyklr.features.recipes import AUTO, Recipe, make_recipe
 from pyklr.recognition import deciding, explanation, model_file
 from pyklr.recognition.answers import Decisions, Explanation, Suspect
 from pyklr.recognition.copies import digests
-from pyklr.recognition.given import facts_of, listed, recorded_spacing, with_spacing
+from pyklr.recognition.given import facts_of, recorded_spacing, with_spacing
 from pyklr.recognition.parameters import Parameters
 from pyklr.recognition.threshold import Rejection
 from pyklr.recognition.trained import Trained
@@ -83,6 +83,7 @@ class Recognizer(Parameters):
         self.pixels, self.shadow, self.keep_chips = pixels, shadow, keep_chips
         self.backend, self.n_jobs, self.random_state = backend, n_jobs, random_state
         self._trained: Trained | None = None
+        self._loaded: Recipe | None = None  # the recipe of the file that it came from
         self._settings()
 
     def _settings(self) -> tuple[Recipe, Rejection]:
@@ -104,6 +105,8 @@ class Recognizer(Parameters):
     def _to_settle(self) -> Recipe | str | None:
         """What `choose_recipe` is asked for, or None if the features are settled already."""
         kind = getattr(self.features, "kind", self.features)
+        if self._loaded and kind is self._loaded:  # Its window suited other chips.
+            return make_recipe(self._loaded.name, self._loaded.size)
         if isinstance(kind, Recipe) or hasattr(self.features, "recipe_"):
             return None
         return AUTO if kind == AUTO else self._settings()[0]
@@ -113,7 +116,7 @@ class Recognizer(Parameters):
         asked, trained = self._to_settle, self._trained
         if trained and isinstance(asked, Recipe) and asked.size != trained.recipe.size:
             trained = None
-        if trained and (asked == AUTO or type(asked) is type(trained.recipe)):
+        if trained and (asked == AUTO or getattr(asked, "name", None) == trained.recipe.name):
             return Choice(trained.recipe, trained.reason)
         return Choice(self._settings()[0])
 
@@ -257,7 +260,7 @@ class Recognizer(Parameters):
 
     def _given_classifier(self) -> "KLRClassifier | None":
         """A loaded model keeps its classifier's settings, as long as `exact` stays as it was."""
-        is_loaded = self._trained is not None and self.features is self.recipe
+        is_loaded = self._trained is not None and self.features is self._loaded
         is_kept = is_loaded and self.trained.kind == ("exact" if self.exact else "atoms")
         return self.classifier_ if is_kept and self.classifier is None else self.classifier
 
@@ -273,7 +276,7 @@ class Recognizer(Parameters):
         groups: Any = None,
         spacing: Any = None,
     ) -> Self:
-        """Add chips or classes. The result is the model that a fit on all the chips would give.
+        """Add chips or classes, for the model that a fit on all of them with its features gives.
 
         A model that has no spacing records the one that is given here.
         """
@@ -404,6 +407,7 @@ class Recognizer(Parameters):
         rule = trained.rejection.chosen()
         recognizer = cls(trained.recipe, None, rule.keep, rule.score, rule.tau, **vars(convention))
         recognizer.set_params(exact=trained.kind == "exact", random_state=trained.seed)
+        recognizer._loaded = trained.recipe
         recognizer.keep_chips = trained.chips is not None or trained.kind == "atoms"
         return recognizer.set_params(backend=backend, n_jobs=n_jobs)._adopt(trained)
 

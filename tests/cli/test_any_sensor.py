@@ -54,3 +54,11 @@ def test_a_chip_of_other_bands_is_named(pyklr, tmp_path):
     assert "1 band, but the model takes 2" in pyklr("score", model, odd).rows[0]["error"]
     run = pyklr("fit", tmp_path / "train", "-o", model, "--features", "robust")
     assert run.refused(1, "take one band")
+
+
+def test_files_that_may_hold_bands_on_their_first_axis_get_a_note(pyklr, tmp_path):
+    for number, (chip, label) in enumerate(zip(*ships(2), strict=True)):
+        (tmp_path / label).mkdir(exist_ok=True)
+        np.save(tmp_path / label / f"{number}.npy", [chip, chip[::-1]])
+    run = pyklr("fit", tmp_path, "-o", tmp_path / "m.klr", "--exact")
+    assert "Each NumPy file counts as 2 chips" in run.err

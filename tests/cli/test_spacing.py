@@ -49,6 +49,11 @@ def test_a_cell_that_is_no_spacing(tmp_path, cell):
         find_chips(listed(tmp_path / "a", TESTS[:1], cell=lambda *_: cell))
 
 
+def test_a_column_in_other_units_is_not_ignored(tmp_path):
+    with pytest.raises(ChipError, match="must be in metres"):
+        find_chips(listed(tmp_path / "a", TESTS[:1], "Spacing (cm)"))
+
+
 @pytest.mark.parametrize("backend", ["auto", "numpy"])
 def test_score_and_evaluate_obey_a_manifest_over_the_option(pyklr, saved, tmp_path, backend):
     chips = [*at(0.1, TESTS[:10]), *TESTS[10:20], *at((0.4, 0.25), TESTS[20:])]

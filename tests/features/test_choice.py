@@ -66,6 +66,39 @@ def test_no_window_reaches_beyond_a_class_that_was_cut_at_its_own_size(asked, si
     assert chosen(chips, asked=asked).recipe.window <= min(sides)
 
 
+@pytest.mark.parametrize("count", [5, 40])
+def test_nor_where_those_cuts_vary_a_little_and_the_smaller_ones_clip_the_target(count):
+    tankers, rng = ships(2 * count, side=128)[0][2 * count : 4 * count], np.random.default_rng(0)
+    sides = np.repeat([1, 2], count)[:, None] * rng.integers(42, 55, (2 * count, 2))
+    chips = [cut([chip], *own)[0] for chip, own in zip(tankers, sides, strict=True)]
+    recipe, reason = chosen(chips, "a" * count + "b" * count)
+    assert (recipe.boxes, recipe.window < 55) == (False, True)
+    assert "would tell a by the size of its chips" in reason
+
+
+def hulls(lengths, side=None, sea=1):
+    """Upright ships, in tight boxes or amid a wide sea."""
+    rng, chips = np.random.default_rng(0), []
+    for length in np.repeat(lengths, 5):
+        margins = [((side - n) // 2,) * 2 if side else (5, 5) for n in (length, 8)]
+        level = np.pad(np.full((length, 8), 8), margins, constant_values=sea)
+        chips.append(level * rng.rayleigh(size=level.shape))
+    return chips
+
+
+def test_boxes_of_one_size_a_class_count_if_their_targets_differ_as_widely():
+    assert chosen(hulls([40, 70, 110])).recipe.boxes
+
+
+def test_neither_a_masked_sea_nor_a_narrow_side_that_all_share_narrows_the_window():
+    assert chosen(hulls([20, 50, 90], 128, sea=0)).recipe.window >= 90
+    assert chosen(cut(hulls([20, 50, 90], 128), 128, 20)).recipe.window >= 90
+
+
+def test_a_stray_chip_in_a_class_of_its_own_does_not_narrow_the_window():
+    assert chosen([*CHIPS, CHIPS[0, :20, :20]], [*LABELS, "stray"]).recipe.window == 88
+
+
 def test_chips_that_were_cut_loosely_at_random_are_no_boxes():
     rng = np.random.default_rng(0)
     chips = [cut([chip], *rng.integers(60, 128, 2))[0] for chip in CHIPS]
@@ -98,7 +131,7 @@ def test_only_the_general_features_take_bands():
 
 def test_the_transformer_keeps_what_it_chose():
     chips, labels = ships(5)
-    transformer = ChipFeatures("auto").fit(chips, labels)
+    transformer = ChipFeatures("auto").fit(iter(chips), labels)
     assert transformer.recipe().boxes
     again = ChipFeatures(transformer.recipe()).transform(chips)
     np.testing.assert_array_equal(transformer.transform(chips), again)

@@ -79,6 +79,7 @@ def test_a_general_model_saves_grows_and_exports(model, tmp_path):
     assert_exported_alike(model, crop_chips(TESTS[0], model.window), tmp_path / "m.onnx")
     loaded.partial_fit(ships(3, 2, zoom=2)[0][:3], ["carrier"] * 3)
     assert (loaded.window, loaded.classes_[0]) == (model.window, "carrier")
+    assert not loaded.fit(*simulated(2)).recipe.boxes
 
 
 def test_a_new_fit_chooses_anew_and_crops_keep_the_choice(model):
@@ -150,6 +151,8 @@ def test_a_model_refuses_another_number_of_bands(model):
             dual.recognize(wrong)
     with pytest.raises(ChipError, match="chip 3 has 1 band, but the model takes 2"):
         Recognizer().fit([*chips[:3], chips[3, 0]], labels[:4])
+    with pytest.raises(ChipError, match="set pixels to decibel"):
+        Recognizer().fit(20 * np.log10(chips), labels)
     features = ChipFeatures(dual.recipe).transform(np.moveaxis(chips, 1, 3))
     assert_array_equal(dual.classifier_.predict(features), dual.predict(chips))
 

@@ -155,7 +155,7 @@ def test_a_header_with_a_wrong_value_is_refused_or_works(small, is_compact, data
 
 @pytest.mark.parametrize("name", BACKENDS)
 @pytest.mark.parametrize(
-    "file", ["1-robust", "1-paper-atoms", "2-paper", "2-paper-atoms", "2-compact"]
+    "file", ["1-robust", "1-paper-atoms", "2-paper", "2-paper-atoms", "2-compact", "2-general"]
 )
 def test_released_files_open_and_decide_as_they_did(name, file):
     """Never regenerate these. They hold simulated chips, and stand for users' files."""

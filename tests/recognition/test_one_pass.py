@@ -149,6 +149,13 @@ def test_general_features_of_any_window_and_bands(half, bands, stretch, kind, sh
         assert_same_features(recipe, held)
 
 
+@pytest.mark.parametrize("turns", range(4))
+def test_what_lies_beside_the_general_patch_does_not_count(turns):
+    chip = np.random.default_rng(0).rayleigh(size=(88, 88))
+    chip[40:48, 85:] *= 30
+    assert_same_features(GeneralRecipe(follows=False), [np.rot90(chip, turns)])
+
+
 def test_the_core_refuses_other_bands_and_grey_stored_as_rgb():
     chips = [CHIPS[:3], CHIPS[:2], CHIPS[0], CHIPS[[0, 0, 0]], CHIPS[[0, 0, 1]]]
     assert in_core(GeneralRecipe(bands=3), chips)[1].tolist() == [False, True, True, True, False]

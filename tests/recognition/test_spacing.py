@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from pyklr import Chip, PyklrError, Recognizer, read_chip
+from pyklr import Chip, ChipError, PyklrError, Recognizer, read_chip
 from pyklr.chips import Selection, crop_chips, find_chips
 from pyklr.chips.simulate import simulate_chips
 from pyklr.chips.spacing import MSTAR_SPACING
@@ -104,6 +104,13 @@ def test_each_array_may_have_its_own_spacing(model):
     fitted = Recognizer().fit(*facts[:2], spacing=facts[2])
     assert fitted.spacing_ == (0.2, 0.2)
     assert all_right(fitted.recognize(TESTS))
+
+
+def test_spacings_that_cannot_be_meant(model):
+    with pytest.raises(PyklrError, match="two spacings for two chips"):
+        model.recognize([chip.image for chip in TESTS[:2]], [0.1, 0.2])
+    with pytest.raises(ChipError, match="next to nothing is left of it"):
+        model.recognize([TESTS[0].image], 0.002)
 
 
 def test_a_model_of_oblong_pixels():
