@@ -116,12 +116,25 @@ private:
         return out;
     }
 
+    // The median. That of a padded box is mostly its corner's value, amid thousands that differ
+    // only by rounding and would take long to rank.
+    static float ground_of(const Plane& image, float peak) {
+        const float corner = image.data[0], low = corner * (1 - 3e-7f), high = corner * (1 + 3e-7f);
+        int below = 0, above = 0;
+        for (Index i = 0; i < image.size(); ++i) {
+            below += image.data[i]<low, above += image.data[i]> high;
+        }
+        const Index count = image.rows * image.columns, rank = count / 2;
+        const bool is_corner = below - (image.size() - count) <= rank && above < count - rank;
+        return is_corner ? corner : ranked_value(image, rank, peak);
+    }
+
     // Takes a band's second root, puts its ground at 0, and takes out its gain.
     Levels level(const Plane& image) const {
         auto values = span(image.data, image.size());
         values = values.sqrt();
         const float peak = values.maxCoeff(), average = mean(image);
-        const float ground = ranked_value(image, canvas * canvas / 2, peak);
+        const float ground = ground_of(image, peak);
         const float least = least_contrast * peak;
         const bool is_lit = peak - ground > least || ground - array_of(image).minCoeff() > least;
         values = (values - ground) * (is_lit ? 1 / average : 0);
