@@ -2,6 +2,7 @@
 
 import os
 import sysconfig
+from copy import copy
 from glob import glob
 from importlib.metadata import distribution
 
@@ -39,14 +40,20 @@ def extension(name: str, flags: list[str]) -> Pybind11Extension:
     )
 
 
-class BuildInTurn(build_ext):
+class BuildApart(build_ext):
+    """The modules share one object file's name, so each is built in a folder of its own."""
+
     def build_extensions(self) -> None:
-        # The modules share one object file's name, so building them at once would mix them up.
-        self.parallel = None
+        self.parallel = len(self.extensions) if STRICT else None  # Users may have little memory.
         super().build_extensions()
+
+    def build_extension(self, extension: Pybind11Extension) -> None:
+        own = copy(self)
+        own.build_temp = os.path.join(self.build_temp, extension.name)
+        build_ext.build_extension(own, extension)
 
 
 setup(
     ext_modules=[extension(name, flags) for name, flags in FLAGS.items()],
-    cmdclass={"build_ext": BuildInTurn},
+    cmdclass={"build_ext": BuildApart},
 )

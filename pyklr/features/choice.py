@@ -52,7 +52,7 @@ def choose_recipe(
             f"the {stock.name} features take one band, and these chips have {survey.bands}: "
             "use the general features"
         )
-    recipe, reasons = stock if survey.are_boxes else stock.within(_even(survey.room)), []
+    recipe, reasons = _fitting(stock, survey), []
     if asked == AUTO and np.isnan(survey.radius(0.5)):
         reasons.append("no target stands out to choose by")
     elif asked == AUTO:
@@ -66,7 +66,11 @@ def narrowed(recipe: Recipe, crops: Sequence[np.ndarray], labels: Sequence[Any])
     """A model's recipe, with no more window than every class of these crops fills."""
     rows = sample_of(labels, lambda row: row)
     survey = Survey([crops[row] for row in rows], [labels[row] for row in rows], 1)
-    if getattr(recipe, "boxes", False) or survey.room >= recipe.window or survey.are_boxes:
+    return recipe if getattr(recipe, "boxes", False) else _fitting(recipe, survey)
+
+
+def _fitting(recipe: Recipe, survey: Survey) -> Recipe:
+    if survey.room >= recipe.window or survey.are_boxes:
         return recipe
     return recipe.within(_even(survey.room))
 

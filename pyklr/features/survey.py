@@ -17,9 +17,7 @@ _FINE_STEP, _SHARP = 2, 3  # pixels a cell, and cells in a target's radius
 _OVER_GROUND, _OF_PEAK = 1.35, 0.45
 _OF_CONTRAST = 0.15  # Its faint parts reach this share of the way from the ground to the peak.
 _LEAST_FOUND = 0.3  # With a target in no more of its chips, a class counts as having none.
-_VARYING = (
-    0.03  # A class's chips vary in size if they usually differ from its median by this share.
-)
+_VARYING = 0.03  # Sizes vary in a class if they usually differ from its median by this share.
 _LEAST_GROWTH, _WIDELY = 0.75, 1.8  # In boxes, targets grow as at least this power of the sides.
 ACROSS = 4.2  # a target's width, in radii
 _ABOVE, _LIGHTEST_SHADE = np.linspace(1.2, 3.6, 7), 0.95  # in radii, and of the ground

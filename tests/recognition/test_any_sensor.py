@@ -174,6 +174,7 @@ def test_real_aircraft_of_unseen_groups(real_data):
         assert model.recognize(speckle).accepted.mean() <= 0.05
 
 
+@pytest.mark.thorough
 def test_real_vehicles_cut_small_enlarged_and_in_two_bands(real_data):
     """Every second training chip serves, and every third test chip, to save time."""
     train, test = load_split("soc", real_data / "mstar/jpeg.csv", 128)

@@ -78,6 +78,7 @@ def test_another_depression(split):
 
 
 @pytest.mark.parametrize(("count", "floor"), [(5, 0.74), (10, 0.84)])
+@pytest.mark.thorough
 def test_few_chips(split, count, floor):
     (train, test), figures = split("soc"), []
     members = [np.flatnonzero(train.labels == label) for label in np.unique(train.labels)]

@@ -55,6 +55,7 @@ def test_the_compact_model(tmp_path):
 
 
 @pytest.mark.parametrize("features", ["paper", "robust"])
+@pytest.mark.thorough
 def test_on_ten_class(real_data, features, tmp_path):
     model = Recognizer(features, exact=True)
     train, test = load_split("ten-class", real_data / "mstar/jpeg", model.window)

@@ -164,7 +164,7 @@ def test_released_files_open_and_decide_as_they_did(name, file):
     out = loaded.recognize(np.load(RELEASED / "chips.npy"))
     assert (out.label.tolist(), out.accepted.tolist()) == (recorded["label"], recorded["accepted"])
     np.testing.assert_allclose(out.novelty, recorded["novelty"], atol=1e-3)
-    assert recorded["description"].items() <= loaded.describe().items()
+    assert recorded["description"].items() <= json.loads(json.dumps(loaded.describe())).items()
     np.testing.assert_array_equal(loaded.classes_[out.scores.argmax(axis=1)], out.label)
     np.testing.assert_allclose(
         out.scores, recorded.get("scores", out.scores / out.scores.sum(1)[:, None]), atol=1e-3

@@ -76,6 +76,7 @@ def test_copies_of_the_training_chips_do_not_collapse_the_threshold(model, n_ato
     [({"features": "paper"}, "three-class"), ({"exact": True}, "three-class"), ({}, "rejection")],
     ids=str,
 )
+@pytest.mark.thorough
 def test_real_chips_listed_twice_or_in_two_formats(real_data, settings, protocol):
     once = Recognizer(**settings)
     train, test = load_split(protocol, real_data / "mstar/jpeg", once.window)

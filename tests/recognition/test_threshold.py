@@ -161,6 +161,7 @@ both_kinds = pytest.mark.parametrize("exact", [False, True], ids=["compact", "ex
     ],
     ids=["14 clutter", "20 clutter", "30", "10", "one class", "one class of 30", "twins"],
 )
+@pytest.mark.thorough
 def test_real_training_sets(real, exact, train, least_kept, least_refused):
     figures = []
     for rng in map(np.random.default_rng, range(5)):
