@@ -82,5 +82,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-%: $(SOURCES) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[dask,onnx,parquet,sicd,dev,$*]'
+	$(BIN)/pip install --quiet --editable '.[dask,geo,onnx,parquet,sicd,dev,$*]'
 	touch $@ .venv/installed

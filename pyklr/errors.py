@@ -38,6 +38,10 @@ class ChipsError(ChipError):
         return opening + "; ".join(sentences)
 
 
+class SceneError(PyklrError):
+    """A scene, or a file that marks targets in scenes, cannot be used."""
+
+
 class ModelError(PyklrError):
     """A model file cannot be opened."""
 

@@ -13,7 +13,7 @@ import pyklr
 
 # As in docs/architecture.md: each imports only from those before it.
 LAYERS = """version errors runtime kernels dictionary reference rules backends classifier chips
-features recognition scoring reports baselines reproduce cli __main__""".split()  # noqa: SIM905
+scenes features recognition detection scoring reports baselines reproduce cli __main__""".split()  # noqa: SIM905
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pyklr.backends.portable import Backend, ChipPass, ClassOperands, Decider, Parts, WholePass
+from pyklr.backends.imaging import Windows
+from pyklr.backends.portable import Backend, ChipPass, ClassOperands, Decider, Parts, PatchPass, WholePass
 from pyklr.backends.products import F32, F64, KernelVectors, Operand, Scaled
 from pyklr.errors import PyklrError
 from pyklr.kernels import Kernel
@@ -85,6 +86,9 @@ class Native(Backend):
     def __init__(self) -> None:
         self.core = import_module(f"{_MODULE}{instruction_set()}")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Native, ()
+
     def knows(self, kernel: Kernel) -> bool:
         return hasattr(self.core.Kernel, kernel.name)
 
@@ -93,6 +97,20 @@ class Native(Backend):
 
     def one_pass(self, parts: Parts) -> WholePass:
         return self.core.OnePass(parts)
+
+    def texture(self, parts: Parts) -> PatchPass:
+        return self.core.Texture(parts)
+
+    def block_means(self, image: np.ndarray, side: int, roots: bool) -> np.ndarray:
+        return self.core.block_means(image, side, roots)
+
+    def contrast(self, cells: np.ndarray, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
+        return self.core.contrast(cells, *windows)
+
+    def patches(
+        self, image: np.ndarray, boxes: np.ndarray, shape: tuple[int, int], roots: bool
+    ) -> np.ndarray:
+        return self.core.patches(image, boxes, *shape, roots)
 
     def read_starts(self, paths: list[str], rows: np.ndarray, count: int) -> list[int]:
         """Put each file's first `count` bytes in its row, and give its size, or -1 on failure."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from pyklr.backends.imaging import Imaging
 from pyklr.backends.products import KernelVectors, Operand, RadialVectors
 from pyklr.kernels import Kernel
 from pyklr.runtime.blas import blas_threads
@@ -55,7 +56,13 @@ class WholePass(ChipPass, Protocol):
         """The same answers, from finite float32 features."""
 
 
-class Backend:
+class PatchPass(Protocol):
+    """Takes square float32 patches to the edges and brightness that a `Texture` defines."""
+
+    def of(self, patches: np.ndarray) -> np.ndarray: ...
+
+
+class Backend(Imaging):
     name = "numpy"
 
     def operand(self, matrix: np.ndarray, dtype: np.dtype) -> Operand:

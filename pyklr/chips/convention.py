@@ -7,7 +7,8 @@ import numpy as np
 from pyklr.chips.spacing import Spacing
 from pyklr.errors import PyklrError
 
-PIXELS = ("magnitude", "power", "decibel")
+CORE_PIXELS = ("magnitude", "power", "decibel")  # The C++ core reads these.
+PIXELS = (*CORE_PIXELS, "quarter-power")
 SHADOWS = ("up", "right", "down", "left")  # The index counts quarter turns anticlockwise to "up".
 
 
@@ -54,6 +55,9 @@ class Convention:
             # Subtracting a noise floor leaves some powers below zero. -inf must stay non-finite.
             values[np.isneginf(values)] = np.nan
             return np.sqrt(np.maximum(values, 0, out=values), out=values)
+        if self.pixels == "quarter-power":
+            with np.errstate(over="ignore"):
+                return values * np.abs(values)  # A negative pixel must not turn bright.
         values /= 20
         with np.errstate(over="ignore"):
             return np.power(10, values, out=values)

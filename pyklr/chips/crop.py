@@ -59,7 +59,7 @@ def crop_each(
     """As `crop_chips`, but a bad chip's crop is zeros, and its cause is given by its index."""
     require_batch(chips)
     if getattr(chips, "ndim", 1) > 1:
-        chips = _numbers(chips, "each chip")
+        chips = as_numbers(chips, "each chip")
         is_as_wanted = chips.ndim == 3 and bands == 1 and min(chips.shape[1:]) >= window
         is_plain = convention.pixels == "magnitude"
         if is_as_wanted and is_plain and not differ(convention.turned(stated), spacing):
@@ -104,7 +104,7 @@ def opened(
     if isinstance(chip, Chip | Spaced):
         convention = STANDARD if isinstance(chip, Chip) else convention
         chip, stated = chip.image, chip.spacing or stated
-    return as_bands(_numbers(chip, "the chip")), convention, stated
+    return as_bands(as_numbers(chip, "the chip")), convention, stated
 
 
 def crop_image(
@@ -190,7 +190,7 @@ def _resample(part: np.ndarray, top: float, left: float, rows: int, columns: int
     return np.maximum(resampled, 0, dtype=np.result_type(part, np.float32)) * gain
 
 
-def _numbers(given: Any, what: str) -> np.ndarray:
+def as_numbers(given: Any, what: str) -> np.ndarray:
     """An array of numbers, with NaN where a masked array is masked."""
     try:
         array = np.asarray(given)

@@ -4,16 +4,23 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from itertools import islice
+from typing import TypeVar
 
 from pyklr.chips.chip import COLUMNS, Facts, parse_facts
 from pyklr.chips.labels import withhold_in_manifest
+from pyklr.chips.limits import HEADER_BYTES
 from pyklr.chips.names import extension, printable
 from pyklr.chips.storage import cause_of, read_start, read_whole
-from pyklr.errors import ChipError
+from pyklr.errors import ChipError, PyklrError
+
+Row = TypeVar("Row")
 
 _COLUMNS = ("path", *COLUMNS)
+_EDGE_HEADING = re.compile(r"([xy])[\s_-]*(min|max)([\s_]*[(\[]?(px|pixels)[)\]]?)?")
 _LABEL_HEADINGS = ("label", "class", "category", "classes", "categories")  # By precedence.
 # The heading "path", and what parts it from the cell before or after it.
 _PATH_HEADING = re.compile(
@@ -36,34 +43,58 @@ def is_manifest(path: str) -> bool:
 
 def read_manifest(path: str, labels: bool = True) -> list[tuple[str, Facts]]:
     """Each row's path, joined to the manifest's folder, and its facts."""
-    try:
+    header, rows = read_table(path, COLUMNS, cache(parse_facts), () if labels else _FOR_TRAINING)
+    withhold_in_manifest(rows, other_columns=bool(set(header) - {"", "path", *COLUMNS}))
+    return rows
+
+
+def read_table(
+    path: str, columns: Sequence[str], parse: Callable[..., Row], ignored: Sequence[str] = ()
+) -> tuple[list[str], list[tuple[str, Row]]]:
+    """The headings, then each row's path and `parse` of its cells in these columns."""
+    with _blaming(path):
         lines = io.StringIO(read_whole(path).decode("utf-8-sig"), newline="")
         skip, delimiter, header = _find_header(list(islice(lines, _TITLE_LINES)))
-        header = header if labels else ["" if name in _FOR_TRAINING else name for name in header]
-        rows = list(_parse(lines, skip, delimiter, header))
+        header = ["" if name in ignored else name for name in header]
+        rows = list(_parse(lines, skip, delimiter, header, ("path", *columns), parse))
+    return header, [(os.path.join(os.path.dirname(path), name), row) for name, row in rows]
+
+
+def headings(path: str) -> list[str]:
+    """The names of a manifest's columns, in plain form."""
+    with _blaming(path):
+        start = read_start(path, HEADER_BYTES)[0].decode("utf-8-sig", "replace")
+        return _find_header(list(islice(io.StringIO(start, newline=""), _TITLE_LINES)))[2]
+
+
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    try:
+        yield
     except UnicodeDecodeError as error:
         raise ChipError(
             f"{printable(path)}: the manifest is not UTF-8 text: save it as CSV UTF-8"
         ) from error
     except Exception as error:
         raise ChipError(f"{printable(path)}: {cause_of(error)}") from error
-    rows = [(os.path.join(os.path.dirname(path), name), facts) for name, facts in rows]
-    withhold_in_manifest(rows, other_columns=bool(set(header) - {"", *_COLUMNS}))
-    return rows
 
 
 def _parse(
-    lines: io.StringIO, skip: int, delimiter: str, header: list[str]
-) -> Iterator[tuple[str, Facts]]:
-    for name in _COLUMNS:
+    lines: io.StringIO,
+    skip: int,
+    delimiter: str,
+    header: list[str],
+    columns: Sequence[str],
+    parse: Callable[..., Row],
+) -> Iterator[tuple[str, Row]]:
+    for name in columns:
         if header.count(name) > 1:
             raise ChipError(f"the manifest has two columns named {name}")
-    places = [header.index(name) if name in header else len(header) for name in _COLUMNS]
+    places = [header.index(name) if name in header else len(header) for name in columns]
     lines.seek(0)
     reader = csv.reader(
         islice(lines, skip, None), delimiter=delimiter, skipinitialspace=True, strict=True
     )
-    shared: dict[tuple[str, ...], Facts] = {}
     line = skip + 1
     try:
         for row in reader:
@@ -78,13 +109,11 @@ def _parse(
             if any(cells) and name.lstrip("\ufeff").lower() not in ("path", "paths"):
                 if not name or "\0" in name:
                     raise ChipError("the row has no valid path")
-                key = tuple(said)
-                facts = shared.get(key) or shared.setdefault(key, parse_facts(*said))
-                yield _tidy(name), facts
+                yield _tidy(name), parse(*said)
             line = skip + reader.line_num + 1
     except csv.Error as error:
         raise ChipError(f"line {line}: the quotes or cells are malformed ({error})") from error
-    except ChipError as error:
+    except PyklrError as error:
         raise ChipError(f"line {line}: {error}") from error
 
 
@@ -106,6 +135,7 @@ def _names(line: str, delimiter: str) -> list[str]:
     if other := next(filter(_IN_OTHER_UNITS.fullmatch, names), None):
         raise ChipError(f"the column {other!r} must be in metres, or each cell must end in cm")
     names = ["spacing" if _SPACING_HEADING.fullmatch(name) else name for name in names]
+    names = [edge[1] + edge[2] if (edge := _EDGE_HEADING.fullmatch(n)) else n for n in names]
     names = [name[:-1] if name[:-1] in _COLUMNS and name[-1] == "s" else name for name in names]
     heading = next((name for name in _LABEL_HEADINGS if name in names), "label")
     return ["label" if name == heading else name for name in names]

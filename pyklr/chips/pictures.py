@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyklr.chips.bands import COLOUR
-from pyklr.chips.limits import check_shape
+from pyklr.chips.limits import CHIP_SIDE, check_shape
 from pyklr.errors import ChipError
 
 _PILLOW = {b"\x89P": "Png", b"\xff\xd8": "Jpeg", b"BM": "Bmp", b"P5": "Ppm", b"P2": "Ppm"}
@@ -35,14 +35,14 @@ def is_picture(start: bytes) -> bool:
     return start[:2] in _PILLOW
 
 
-def decode_picture(data: bytes) -> np.ndarray:
+def decode_picture(data: bytes, side: int = CHIP_SIDE) -> np.ndarray:
     """The grey levels, as they are stored: an orientation tag is ignored."""
     kind = _PILLOW[data[:2]]
     if kind in _QUICK and (shape := _QUICK[kind][0](data)):
-        check_shape(*shape)
+        check_shape(*shape, side)
         return _by_imagecodecs(_QUICK[kind][1], data)
     picture = _pillow_format(kind)(BytesIO(data))
-    check_shape(picture.height, picture.width)
+    check_shape(picture.height, picture.width, side)
     if kind == "Png":
         check_single(picture.n_frames)
         if data[_PNG_DEPTH] == 16 and picture.mode != "I;16":

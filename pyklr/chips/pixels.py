@@ -41,8 +41,7 @@ def magnitudes(
     if convention.pixels == "magnitude" and part.dtype.kind != "c" and not need_care(part[None]):
         return part
     if image.dtype.kind != "c":
-        check = _refuse_grey_levels if convention.pixels == "decibel" else _refuse_decibels
-        check(image[judged])
+        check_meaning(image[judged], convention)
     part = convention.to_magnitude(part)
     if part.dtype.kind != "f" or np.isfinite(part).all():
         return part
@@ -55,6 +54,11 @@ def magnitudes(
             "nodata, or not finite (NaN)"
         )
     return np.where(np.isfinite(part), part, np.median(whole[np.isfinite(whole)]))
+
+
+def check_meaning(values: np.ndarray, convention: Convention) -> None:
+    """Refuse real pixels that are plainly not what they were declared to be."""
+    (_refuse_grey_levels if convention.pixels == "decibel" else _refuse_decibels)(values)
 
 
 def need_care(crops: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyklr.backends.portable import ChipPass
 from pyklr.chips.chip import Chip
-from pyklr.chips.convention import STANDARD, Convention
+from pyklr.chips.convention import CORE_PIXELS, STANDARD, Convention
 from pyklr.chips.limits import MOST_BANDS
 from pyklr.chips.spacing import Spacing, differ
 from pyklr.runtime.threads import resolve_jobs
@@ -43,7 +43,8 @@ class RawChips(NamedTuple):
             chips = np.moveaxis(chips, 3, 1)
         if differ(convention.turned(stated), spacing) or not getattr(chips, "size", 1):
             return None
-        return cls(chips, convention.pixels, convention.turns)
+        is_known = convention.pixels in CORE_PIXELS
+        return cls(chips, convention.pixels, convention.turns) if is_known else None
 
     def through(self, compiled: ChipPass | None, n_jobs: int | None) -> Any:
         """The core's answers. None unless it has one for every chip: NumPy's way then says why."""

@@ -9,7 +9,7 @@ import numpy as np
 from pyklr.chips import sample
 from pyklr.chips.bands import refuse_i_and_q
 from pyklr.chips.chip import UNKNOWN, Facts
-from pyklr.chips.convention import STANDARD, Convention
+from pyklr.chips.convention import CORE_PIXELS, STANDARD, Convention
 from pyklr.chips.crop import central_part, centre, crop_image
 from pyklr.chips.file_formats import FORMATS, format_of
 from pyklr.chips.limits import FILE_BYTES, HEADER_BYTES, check_shape
@@ -101,7 +101,8 @@ class Reader:
                 return Unchecked(image, _PLAIN, self._reach, header.is_told_by_layout)
             stored = self._decode(path, bytes(data), size)
         convention = stored.convention
-        if self._differs(self._spacing_of(stored.facts.spacing, convention, listed)):
+        spacing = self._spacing_of(stored.facts.spacing, convention, listed)
+        if self._differs(spacing) or convention.pixels not in CORE_PIXELS:
             return None
         return Unchecked(_narrowed(stored.image), (convention.pixels, convention.turns), size)
 

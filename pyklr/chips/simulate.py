@@ -11,7 +11,7 @@ import numpy as np
 from pyklr.chips.chip import Chip
 
 _SHARED_CENTRES, _OWN_CENTRES = 8, 14
-_GROUND, _SHADOW, _HULL = 0.04, 0.01, 0.09  # Speckle amplitudes, about those of MSTAR.
+GROUND, _SHADOW, _HULL = 0.04, 0.01, 0.09  # Speckle amplitudes, about those of MSTAR.
 _SPACING = (0.2, 0.2)
 _RESOLUTION = 1.1  # The standard deviation of a point's image, in pixels.
 
@@ -76,7 +76,7 @@ def _render(
     reach = int(vehicle.height / max(np.tan(depression), 0.05))
     beneath = hull.cumsum(axis=0)
     shadow = beneath[np.minimum(np.arange(size) + reach, size - 1)] > beneath
-    level = np.where(hull, _HULL, np.where(shadow, _SHADOW, _GROUND)).astype(np.float32)
+    level = np.where(hull, _HULL, np.where(shadow, _SHADOW, GROUND)).astype(np.float32)
     field = rng.standard_normal((size, 2 * size), np.float32).view(np.complex64) * level
 
     count = len(vehicle.strength)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyklr.chips.bands import bands_in_file
 from pyklr.chips.geotiff import ground_spacing
-from pyklr.chips.limits import MOST_BANDS, check_shape
+from pyklr.chips.limits import CHIP_SIDE, MOST_BANDS, check_shape
 from pyklr.chips.pictures import check_single, to_grey
 from pyklr.chips.spacing import Spacing
 from pyklr.errors import ChipError
@@ -30,7 +30,7 @@ def is_tiff(start: bytes) -> bool:
     return start.startswith(_STARTS)
 
 
-def decode_tiff(data: bytes) -> tuple[np.ndarray, Spacing | None]:
+def decode_tiff(data: bytes, side: int = CHIP_SIDE) -> tuple[np.ndarray, Spacing | None]:
     """The pixels as they are stored, with NaN for missing ones, and any spacing that is stated."""
     from tifffile import TiffFile
 
@@ -38,18 +38,18 @@ def decode_tiff(data: bytes) -> tuple[np.ndarray, Spacing | None]:
         if not tiff.pages:
             raise ChipError("the TIFF file holds no image, so it is truncated or damaged")
         page, *others = (page.aspage() for page in tiff.pages)
-        _check(page, len(data))
+        _check(page, len(data), side)
         more = [other for other in others if not other.subfiletype & (_OVERVIEW | _MASK)]
         # tifffile and ImageJ give each band of an array a page, and say that they did.
         is_one_array = (tiff.is_shaped or tiff.is_imagej) and page.samplesperpixel == 1
         if not (is_one_array and len(more) < MOST_BANDS and all(o.hash == page.hash for o in more)):
             check_single(1 + len(more))
         for other in more:
-            _check(other, len(data))
+            _check(other, len(data), side)
         masks = [o for o in others if o.subfiletype == _MASK and o.shaped[2:4] == page.shaped[2:4]]
         masked = np.zeros((), bool)
         for mask in masks:
-            _check(mask, len(data))
+            _check(mask, len(data), side)
             masked = masked | (_samples(mask)[:, :, 0] == 0)
         planes = [plane for each in (page, *more) for plane in _planes(each, data, masked)]
         return bands_in_file(np.stack(planes)) if planes[1:] else planes[0], ground_spacing(page)
@@ -64,11 +64,17 @@ def _planes(page: Any, data: bytes, masked: np.ndarray) -> Iterator[np.ndarray]:
         yield np.where(missing, np.float32("nan"), band) if missing.any() else band
 
 
-def _check(page: Any, size: int) -> None:
+def require_whole(page: Any, size: int) -> None:
+    """Refuse a page that reaches beyond its file. A decoder would fill the gap with zeros."""
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > size:
+        raise ChipError("the file is truncated: some of its pixels are missing")
+
+
+def _check(page: Any, size: int, side: int) -> None:
     from tifffile import TIFF
 
-    check_shape(page.imagelength, page.imagewidth)
-    check_shape(page.tilelength or 1, page.tilewidth or 1)
+    check_shape(page.imagelength, page.imagewidth, side)
+    check_shape(page.tilelength or 1, page.tilewidth or 1, side)
     check_single(page.imagedepth)
     if page.samplesperpixel > MOST_BANDS:
         raise ChipError(
@@ -76,9 +82,7 @@ def _check(page: Any, size: int) -> None:
         )
     if page.bitspersample == 24 and page.parent.byteorder == ">":
         raise ChipError("programs disagree on big-endian 24-bit pixels: save them with 32 bits")
-    # A decoder would fill missing strips with zeros.
-    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > size:
-        raise ChipError("the file is truncated: some of its pixels are missing")
+    require_whole(page, size)
     if page.compression not in TIFF.DECOMPRESSORS:
         raise ChipError(
             f"the TIFF's compression, {_compression(page)}, cannot be read: save it with another"

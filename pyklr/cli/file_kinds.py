@@ -29,7 +29,7 @@ _TABLE_ENDINGS = ("csv", "tsv", "json", "jsonl", "ndjson")
 
 def kind_of_file(path: str) -> str | None:
     """One of the kinds above, or None for a file that holds at most a line of plain text."""
-    from pyklr.recognition.model_file import KLRX_MAGIC, starts_model
+    from pyklr.recognition.archive import KLRX_MAGIC, starts_model
 
     with open(path, "rb") as file:
         start = file.read(_START_BYTES)

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pyklr.recognition.model_file import is_model
+    from pyklr.recognition.archive import is_model
 
     models = [path for path in args.paths if is_model(path)]
     data = [path for path in args.paths if path not in models]

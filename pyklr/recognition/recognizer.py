@@ -403,7 +403,13 @@ class Recognizer(Parameters):
         cls, path: str | os.PathLike[str], backend: str = "auto", n_jobs: int | None = -1
     ) -> Self:
         """Open a model file. It runs no code from the file."""
-        trained, convention = model_file.read(path, backend, n_jobs)
+        return cls.of_trained(*model_file.read(path, backend, n_jobs), backend, n_jobs)
+
+    @classmethod
+    def of_trained(
+        cls, trained: Trained, convention: Convention, backend: str, n_jobs: int | None
+    ) -> Self:
+        """The recognizer whose settings would train this model."""
         rule = trained.rejection.chosen()
         recognizer = cls(trained.recipe, None, rule.keep, rule.score, rule.tau, **vars(convention))
         recognizer.set_params(exact=trained.kind == "exact", random_state=trained.seed)

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from pyklr import Chip, ChipsError, Recognizer
 from pyklr.backends import native
-from pyklr.chips.convention import PIXELS, SHADOWS, STANDARD, Convention
+from pyklr.chips.convention import CORE_PIXELS, SHADOWS, STANDARD, Convention
 from pyklr.chips.crop import crop_chips, crop_each, padded
 from pyklr.chips.raw import RawChips
 from pyklr.chips.simulate import simulate_chips
@@ -162,8 +162,8 @@ def test_the_core_refuses_other_bands_and_grey_stored_as_rgb():
 
 
 @given(
-    st.sampled_from(PIXELS),
-    st.sampled_from(PIXELS),
+    st.sampled_from(CORE_PIXELS),
+    st.sampled_from(CORE_PIXELS),
     st.floats(-60, 60),
     st.sampled_from([1, 255 / 60, 1 / 200]),
     st.sampled_from([0, 0.2, 0.7]),
@@ -188,7 +188,7 @@ def test_decisions(model, saved, fallback):
 
 
 @pytest.mark.parametrize("shadow", SHADOWS)
-@pytest.mark.parametrize("pixels", PIXELS)
+@pytest.mark.parametrize("pixels", CORE_PIXELS)
 def test_every_convention(model, saved, pixels, shadow):
     chips = as_declared(CHIPS[:, 1:, :-4], pixels, shadow)
     expected = Recognizer.load(saved, "numpy").set_params(pixels=pixels, shadow=shadow)

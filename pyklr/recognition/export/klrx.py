@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyklr.backends.portable import Parts
+from pyklr.chips.convention import CORE_PIXELS
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import require_listed
 from pyklr.recognition.deciding import one_pass_parts
-from pyklr.recognition.model_file import KLRX_MAGIC
+from pyklr.recognition.archive import KLRX_MAGIC
 from pyklr.runtime.atomic import atomic_write
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ def library_parts(recognizer: "Recognizer") -> Parts:
         raise PyklrError(
             f"the C++ library runs only the default, compact model, and this is {kind}: fit again "
             "with the default features and no classifier options, or export this one as .onnx"
+        )
+    if convention.pixels not in CORE_PIXELS:
+        raise PyklrError(
+            f"the C++ library does not read {convention.pixels} pixels: fit again on magnitudes"
         )
     texts = (
         os.fsdecode(name) if isinstance(name, bytes) else str(name)

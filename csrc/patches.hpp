@@ -1,0 +1,80 @@
+// Patches from any boxes of a scene, as pyklr/backends/imaging.py defines them.
+#pragma once
+
+#include "prescreen.hpp"
+
+namespace pyklr {
+
+// The tent of weights that gives each of `side` samples from an axis of `length` pixels.
+class Tents {
+public:
+    // The whole pixels of `start` are set aside, so that no weight depends on the tile's origin.
+    void lay(double start, double end, Index side, Index length) {
+        const double origin = std::floor(start), step = (end - start) / double(side);
+        const double reach = std::max(step, 1.0);
+        most = Index(std::ceil(2 * reach)) + 1;
+        ranges.resize(side), weights.resize(side * most);
+        all = {length, 0};
+        for (Index i = 0; i < side; ++i) {
+            const double at = start - origin + (double(i) + 0.5) * step - 0.5;
+            Range& range = ranges[i] = {0, 0};
+            if (at + 0.5 < -origin || at + 0.5 >= double(length) - origin) continue;
+            range = {std::max<Index>(Index(std::floor(at - reach) + origin) + 1, 0),
+                     std::min(Index(std::ceil(at + reach) + origin), length)};
+            float *own = &weights[i * most], sum = 0;
+            for (Index j = range.first; j < range.end; ++j) {
+                sum += own[j - range.first] = float(reach - std::abs(double(j) - origin - at));
+            }
+            for (Index j = 0; j < range.end - range.first; ++j) own[j] /= sum;
+            all = {std::min(all.first, range.first), std::max(all.end, range.end)};
+        }
+    }
+
+    // Writes the mixes of some rows, which begin with number `all.first`, as the columns of `out`.
+    void mix_and_turn(const Plane& rows, float* out, Index stride) const {
+        using namespace Eigen::internal;
+        thread_local Room room;
+        const Plane mixed = room.plane(Index(ranges.size()), rows.columns);
+        for (Index i = 0; i < mixed.rows; ++i) {
+            const auto [first, end] = ranges[i];
+            for (Index k = 0; k < rows.columns; k += n_lanes) {
+                Floats sum = pset1<Floats>(first < end ? 0 : missing);
+                for (Index j = first; j < end; ++j) {
+                    sum = pmadd(pset1<Floats>(weights[i * most + j - first]),
+                                pload<Floats>(rows[j - all.first] + k), sum);
+                }
+                pstore(mixed[i] + k, sum);
+            }
+        }
+        using Block = Eigen::Map<Eigen::MatrixXf, 0, Eigen::OuterStride<>>;
+        Block(out, mixed.rows, mixed.columns, stride) =
+            Block(mixed.data, mixed.columns, mixed.rows, mixed.stride).transpose();
+    }
+
+    Range all;
+
+private:
+    Index most;
+    std::vector<Range> ranges;
+    std::vector<float> weights;
+};
+
+// `box` is xmin, ymin, xmax and ymax.
+inline void write_patch(const Tile& tile, const double* box, Index rows, Index columns,
+                        float* out) {
+    thread_local Tents down, across;
+    thread_local Room for_pixels, for_turned;
+    down.lay(box[1], box[3], rows, tile.rows), across.lay(box[0], box[2], columns, tile.columns);
+    const Index height = down.all.end - down.all.first, width = across.all.end - across.all.first;
+    if (height <= 0 || width <= 0) return void(std::fill_n(out, rows * columns, missing));
+    const Plane pixels = for_pixels.plane(height, width), turned = for_turned.plane(width, rows);
+    for (Index row = 0; row < height; ++row) {
+        tile.each_packet(
+            down.all.first + row, across.all.first, width,
+            [&](Index i, Floats values) { Eigen::internal::pstore(pixels[row] + i, values); });
+    }
+    down.mix_and_turn(pixels, turned.data, turned.stride);
+    across.mix_and_turn(turned, out, columns);
+}
+
+}  // namespace pyklr

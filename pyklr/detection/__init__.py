@@ -1,0 +1,1 @@
+"""From a scene to its targets: prescreen, candidates, discrimination, naming and suppression."""

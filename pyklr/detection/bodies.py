@@ -1,0 +1,108 @@
+"""The bright body around a peak: where it lies, and which pixels around it are its own.
+
+It is found on a thumbnail, in which a usual target is 16 pixels long.
+"""
+
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pyklr.detection.search import on_ground, quantile_of_each
+from pyklr.features.sampling import bell, blur, grid
+
+THUMBNAIL, TARGET = 56, 16
+_INNER = 44  # what a vehicle's crop covers of the thumbnail
+
+_AXIS = grid(THUMBNAIL)
+_SMOOTH = blur(_AXIS, _AXIS, 1.2)
+_WITHIN_REACH = np.hypot(_AXIS[:, None], _AXIS) < 1.25 * TARGET
+_SEED = slice(THUMBNAIL // 2 - 2, THUMBNAIL // 2 + 2)
+_GROUND = slice((THUMBNAIL - _INNER) // 2, (THUMBNAIL + _INNER) // 2, 2)
+_IN_ONE_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
+
+# These are multiples of the ground's root magnitude, and shares of the peak's.
+_LEAST_PEAK, _BODY_OVER_GROUND, _BODY_OF_PEAK = 1.25, 1.4, (0.35, 0.9)
+_MOST_FLAT = 0.25  # A body with more of its pixels at one value is a saturated area.
+_SHADOW_LENGTH, _FEATHER = 16, 0.6
+_ENLARGE = blur(grid(2 * _INNER, 0.5), grid(_INNER), 1.2 * _FEATHER)
+_GRAIN = 1.1  # The speckle of new ground is blurred by this many pixels, as that of MSTAR is.
+
+
+class Bodies(NamedTuple):
+    """One entry a thumbnail. Positions are x and y, in its pixels from its middle."""
+
+    mask: np.ndarray
+    smooth: np.ndarray
+    ground: np.ndarray
+    is_target_like: np.ndarray
+
+    @classmethod
+    def of(cls, roots: np.ndarray) -> Self:
+        """From root magnitudes with NaN for missing ones. A border of zeros is no ground."""
+        from scipy import ndimage
+
+        near = roots[:, _GROUND, _GROUND]
+        lit = on_ground(roots, quantile_of_each(np.where(near > 0, near, np.nan), 0.5))
+        smooth = _SMOOTH @ lit @ _SMOOTH.T
+        ground = quantile_of_each(np.where(near > 0, smooth[:, _GROUND, _GROUND], np.nan), 0.5)
+        seeds = smooth[:, _SEED, _SEED].reshape(len(roots), -1)
+        peak, (row, column) = seeds.max(axis=1), np.add(np.divmod(seeds.argmax(axis=1), 4), _SEED.start)
+        least = np.clip(_BODY_OVER_GROUND * ground, *np.outer(_BODY_OF_PEAK, peak).astype("f4"))
+        is_bright = (smooth >= least[:, None, None]) & _WITHIN_REACH
+        parts = ndimage.label(_grown(is_bright), _IN_ONE_PLANE)[0]
+        mask = is_bright & (parts == parts[np.arange(len(roots)), row, column][:, None, None])
+        own = lit * mask
+        flat = (own >= (1 - 1e-5) * own.max(axis=(1, 2), keepdims=True)).sum(axis=(1, 2))
+        is_sound = flat < np.maximum(_MOST_FLAT * mask.sum(axis=(1, 2)), 2)
+        return cls(mask, smooth, ground, is_sound & (peak > _LEAST_PEAK * ground))
+
+    def take(self, rows: np.ndarray) -> "Bodies":
+        return Bodies(*(part[rows] for part in self))
+
+    def shifts(self) -> np.ndarray:
+        """To each body's centroid, in whole pixels, as far as its crop stays in the thumbnail."""
+        profiles = np.stack([self.mask.sum(axis=1), self.mask.sum(axis=2)], axis=1)
+        centroids = (profiles * _AXIS).sum(axis=2) / profiles.sum(axis=2)
+        return np.rint(centroids).clip(-_GROUND.start, _GROUND.start).astype(np.intp)
+
+    def boxes(self) -> np.ndarray:
+        profiles = np.stack([self.mask.any(axis=1), self.mask.any(axis=2)], axis=1)
+        edges = profiles.argmax(axis=2), THUMBNAIL - profiles[..., ::-1].argmax(axis=2)
+        return np.hstack(edges) - THUMBNAIL / 2
+
+    def with_shadows(self, turns: int) -> np.ndarray:
+        """For each vehicle's crop, turned upright: 1 on the body and its shadow, and 0 elsewhere."""
+        left, top = (self.shifts() + _GROUND.start).T
+        is_dark = self.smooth < _BODY_OVER_GROUND * self.ground[:, None, None]
+        body, is_dark = (
+            np.rot90(sliding_window_view(each, (_INNER, _INNER), (1, 2))[np.arange(len(top)), top, left], turns, (1, 2))
+            for each in (_grown(_grown(self.mask), corners=False), is_dark)
+        )
+        behind, length = body.copy(), 1
+        while length < _SHADOW_LENGTH:
+            behind[:, :-length] |= behind[:, length:]
+            length *= 2
+        return _ENLARGE @ (body | (behind & is_dark)).astype(np.float32) @ _ENLARGE.T
+
+
+@cache
+def new_grounds() -> np.ndarray:
+    """Two crops of simulated speckle, as root magnitudes with a mean of 1."""
+    axis = grid(2 * _INNER)
+    weights = bell(axis[:, None] - grid(2 * _INNER + 12), _GRAIN)
+    noise = np.random.default_rng(0).standard_normal((2, 2, *[weights.shape[1]] * 2), np.float32)
+    roots = np.sqrt(np.hypot(*(weights @ noise @ weights.T)))
+    return roots / roots.mean(axis=(1, 2), keepdims=True)
+
+
+def _grown(mask: np.ndarray, corners: bool = True) -> np.ndarray:
+    """By one pixel on every side."""
+    tall = mask.copy()
+    tall[:, 1:] |= mask[:, :-1]
+    tall[:, :-1] |= mask[:, 1:]
+    grown, source = tall.copy(), tall if corners else mask
+    grown[:, :, 1:] |= source[:, :, :-1]
+    grown[:, :, :-1] |= source[:, :, 1:]
+    return grown

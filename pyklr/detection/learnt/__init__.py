@@ -1,0 +1,1 @@
+"""The search that is learnt from marked scenes."""

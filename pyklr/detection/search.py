@@ -1,0 +1,102 @@
+"""What every kind of search shares: the walk over a scene, and the way back to its own pixels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyklr.backends.portable import Backend
+from pyklr.chips.convention import Convention
+from pyklr.chips.spacing import Spacing, describe_spacing
+from pyklr.detection.found import Detections
+from pyklr.errors import SceneError
+from pyklr.scenes.scene import Scene
+from pyklr.scenes.tiles import Frame, Layout, Tile
+
+_FEWEST_PIXELS = 4  # across a target, in the scene's own pixels
+_FINEST = 64  # times the model's spacing
+
+
+class Search(ABC):
+    """Finds a model's targets. It works in the model's pixels, and on the scene's own axes."""
+
+    classes: np.ndarray
+    bands: int
+    convention: Convention
+    threshold: float  # the least score that is accepted
+    target_side: float  # of the largest targets
+    layout: Layout
+    kernels: Backend
+
+    @abstractmethod
+    def spacing_for(self, scene: Scene) -> Spacing | None:
+        """The model's spacing, on the scene's axes."""
+
+    @abstractmethod
+    def look(self, tile: Tile) -> Detections:
+        """The candidates that begin in the tile's core."""
+
+    @abstractmethod
+    def thin(self, found: Detections) -> Detections:
+        """One candidate for each target, the likeliest first."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]: ...
+
+    def run(
+        self,
+        scene: Scene,
+        n_jobs: int | None,
+        tile: int | None = None,
+        advance: Callable[[float], object] | None = None,
+    ) -> Detections:
+        frame = framed(scene, self.spacing_for(scene), self.bands, self.target_side, self.kernels)
+        layout = self.layout._replace(side=tile or self.layout.side)
+        found = self.thin(Detections.join(frame.map(self.look, layout, n_jobs, advance)))
+        box = (found.box * frame.scale).clip(0, scene.shape[::-1] * 2).round(2)
+        return replace(found, box=box)[(box[:, 2:] > box[:, :2]).all(axis=1)]
+
+
+def framed(
+    scene: Scene, spacing: Spacing | None, bands: int, target_side: float, kernels: Backend
+) -> Frame:
+    """The scene at a model's spacing, unless the model could find nothing in it."""
+    if scene.bands != bands:
+        count = f"{scene.bands} band{'s' * (scene.bands > 1)}"
+        raise SceneError(f"{scene.name}: the scene has {count}, but the model takes {bands}")
+    frame = Frame(scene, spacing, kernels)
+    is_coarse = frame.steps.min() < min(_FEWEST_PIXELS / target_side, 0.5)
+    if spacing and scene.spacing and (is_coarse or frame.steps.max() > _FINEST):
+        raise SceneError(
+            f"{scene.name}: its pixels of {describe_spacing(scene.spacing)} are too "
+            f"{'coarse' if is_coarse else 'fine'} for a model of {describe_spacing(spacing)}: "
+            "check both spacings"
+        )
+    return frame
+
+
+def cut_crops(tile: Tile, middles: np.ndarray, side: int, kernels: Backend) -> np.ndarray:
+    """Crops for a recognizer around places of the tile, with the shadows upward."""
+    corners = np.floor(middles - side / 2)
+    squares = np.hstack([corners, corners + side])
+    bands = [kernels.patches(band, squares, (side, side), False) for band in tile.pixels]
+    for crops in bands:
+        np.maximum(crops, 0, out=crops)
+        if (has_gaps := np.isnan(crops.max(axis=(1, 2)))).any():
+            crops[has_gaps] = on_ground(crops[has_gaps], quantile_of_each(crops[has_gaps], 0.5))
+    return np.rot90(np.stack(bands, axis=1) if bands[1:] else bands[0], tile.turns, (-2, -1))
+
+
+def on_ground(patches: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """Each patch, in place, with its level of ground where it has no pixels."""
+    np.copyto(patches, ground.reshape(-1, *[1] * (patches.ndim - 1)), where=np.isnan(patches))
+    return patches
+
+
+def quantile_of_each(patches: np.ndarray, share: float) -> np.ndarray:
+    """Among the pixels that are there. It is zero for a patch that has none."""
+    ranked = np.sort(patches.reshape(len(patches), -1))
+    ranks = (share * (~np.isnan(ranked)).sum(axis=1)).astype(np.intp)
+    return np.nan_to_num(ranked[np.arange(len(ranked)), ranks])
