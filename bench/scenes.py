@@ -81,7 +81,14 @@ def ssdd(data: Path, step: int = 1) -> dict:
 
 def main(data: Path, names: list[str]) -> None:
     def show(name: str, figures: dict) -> None:
-        print(name, {key: round(value, 3) for key, value in figures.items() if isinstance(value, int | float)})
+        print(
+            name,
+            {
+                key: round(value, 3)
+                for key, value in figures.items()
+                if isinstance(value, int | float)
+            },
+        )
 
     if "implants" in names:
         recognizer, test = soc(data)

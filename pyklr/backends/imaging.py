@@ -28,10 +28,10 @@ class Imaging:
         """The mean of what is there of each square block. Those at the far edges may be smaller."""
         values = _values(image, roots)
         is_there = ~np.isnan(values)
-        totals = np.where(is_there, values, 0), is_there
+        totals = np.stack([np.where(is_there, values, 0), is_there])
         for axis in (0, 1):
             starts = np.arange(0, image.shape[axis], side)
-            totals = tuple(np.add.reduceat(each, starts, axis, np.float64) for each in totals)
+            totals = np.add.reduceat(totals, starts, axis + 1, np.float64)
         with np.errstate(invalid="ignore"):
             return np.divide(*totals).astype(np.float32)
 
@@ -60,7 +60,8 @@ class Imaging:
         out = np.empty((len(boxes), *shape), np.float32)
         for patch, box in zip(out, boxes, strict=True):
             (rows, down), (columns, across) = (
-                _tents(*box[1 - axis :: 2], shape[axis], image.shape[axis]) for axis in (0, 1)
+                _tents(box[1 - axis], box[3 - axis], shape[axis], image.shape[axis])
+                for axis in (0, 1)
             )
             top, left = rows.min(), columns.min()
             part = _values(image[top : rows.max() + 1, left : columns.max() + 1], roots)
@@ -91,7 +92,9 @@ def _tents(start: float, end: float, count: int, length: int) -> tuple[np.ndarra
     origin, step = np.floor(start), (end - start) / count
     reach, at = max(step, 1), (start - origin + (np.arange(count) + 0.5) * step - 0.5)[:, None]
     taps = np.floor(at - reach) + np.arange(1, np.ceil(2 * reach) + 1)
-    weights = np.maximum(reach - np.abs(taps - at), 0) * (0 <= taps + origin) * (taps + origin < length)
+    weights = (
+        np.maximum(reach - np.abs(taps - at), 0) * (taps + origin >= 0) * (taps + origin < length)
+    )
     is_inside = (at + 0.5 >= -origin) & (at + 0.5 < length - origin)
     weights /= np.where(is_inside, weights.sum(axis=1, keepdims=True), np.nan)
     taps = np.where(weights > 0, taps, np.floor(at + 0.5)) + origin

@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from pyklr.backends.imaging import Windows
-from pyklr.backends.portable import Backend, ChipPass, ClassOperands, Decider, Parts, PatchPass, WholePass
+from pyklr.backends.portable import (
+    Backend,
+    ChipPass,
+    ClassOperands,
+    Decider,
+    Parts,
+    PatchPass,
+    WholePass,
+)
 from pyklr.backends.products import F32, F64, KernelVectors, Operand, Scaled
 from pyklr.errors import PyklrError
 from pyklr.kernels import Kernel

@@ -19,7 +19,7 @@ from pyklr.chips.layout import place_of
 from pyklr.chips.limits import CHIP_SIDE
 from pyklr.chips.names import from_printable, printable
 from pyklr.chips.pixels import need_care
-from pyklr.chips.reader import Reader, checked
+from pyklr.chips.reader import NoteSize, Reader, checked
 from pyklr.chips.spacing import Spacing
 from pyklr.chips.stacks import split_stack
 from pyklr.chips.storage import absolute, cause_of
@@ -89,13 +89,14 @@ def read_batch(
     metadata: bool = True,
     spacing: Spacing | None = None,
     bands: int = 1,
+    note_size: NoteSize | None = None,
 ) -> Batch:
     """The centre crop of each chip, as magnitude with the shadow upward.
 
     Chips that state another spacing are resampled to `spacing`, and each must have this many
     `bands`. `metadata=False` saves the time of finding labels, groups and the other facts.
     """
-    reader = Reader(convention, spacing, chips.spacing)
+    reader = Reader(convention, spacing, chips.spacing, note_size)
     crops = np.empty((len(chips), *crop_shape(window, bands)), np.float32)
 
     def read(row: int, path: str, listed: Spacing | None) -> Facts:

@@ -16,7 +16,7 @@ from pyklr.chips.convention import Convention
 from pyklr.chips.limits import HEADER_BYTES
 from pyklr.chips.phoenix import END_MARK, LAYOUT_KEYS
 from pyklr.chips.raw import RawChips
-from pyklr.chips.reader import Reader, Unchecked
+from pyklr.chips.reader import NoteSize, Reader, Unchecked
 from pyklr.chips.spacing import Spacing
 
 _AT_ONCE = 32
@@ -49,8 +49,10 @@ class QuickReader:
         spacing: Spacing | None,
         stated: Spacing | None,
         core: Native,
+        note_size: NoteSize | None = None,
     ) -> None:
-        self._reader, self._window, self._core = Reader(convention, spacing, stated), window, core
+        self._reader = Reader(convention, spacing, stated, note_size)
+        self._window, self._core = window, core
         # A layout's pixels depend on these too.
         self._terms = repr((window, spacing, stated, convention))
 

@@ -1,6 +1,8 @@
 """From a chip's name to its pixels and what its file says, whatever the format."""
 
+import math
 import os
+from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
@@ -27,6 +29,11 @@ _HEADER_SLACK = 256  # Headers on one disc differ in length by a few bytes.
 _OPEN_STACKS = 8  # A shuffled manifest hops between stacks.
 _STACK_ENDINGS = ("]", "y", "z", "Y", "Z")  # A quick test before the full one.
 _USUAL_WINDOW = 88  # What is judged of a chip that is read with no model at hand.
+
+
+# It hears of each large image: its path, and its number of pixels at the reader's spacing.
+NoteSize = Callable[[str, float], object]
+_LARGE = 256**2  # pixels
 
 
 class _Stored(NamedTuple):
@@ -62,7 +69,9 @@ class Reader:
         convention: Convention = STANDARD,
         spacing: Spacing | None = None,
         stated: Spacing | None = None,
+        note_size: NoteSize | None = None,
     ) -> None:
+        self._note_size = note_size
         self.convention, self._spacing, self._stated = convention, spacing, stated
         self._differs = cache(partial(differ, wanted=spacing))
         self._reach = HEADER_BYTES
@@ -78,7 +87,7 @@ class Reader:
         # One read that ends where the last chip's window did usually brings all that is needed.
         data, size = self._start(path, self._reach)
         if not is_phoenix(data):
-            return self._part_of(self._decode(path, data, size), window, listed)
+            return self._part_of(path, self._decode(path, data, size), window, listed)
         header = Header(data, size)
         if self._differs(self._spacing_of(header.spacing, STANDARD, listed)):
             check_shape(header.rows, header.columns)
@@ -98,12 +107,14 @@ class Reader:
                 if self._differs(self._spacing_of(header.spacing, STANDARD, listed)):
                     return None
                 image = self._window_of(path, header, data, window)
-                return Unchecked(image, _PLAIN, self._reach, header.is_told_by_layout)
+                is_usual = header.is_told_by_layout and header.rows * header.columns <= _LARGE
+                return Unchecked(image, _PLAIN, self._reach, is_usual)
             stored = self._decode(path, bytes(data), size)
         convention = stored.convention
         spacing = self._spacing_of(stored.facts.spacing, convention, listed)
         if self._differs(spacing) or convention.pixels not in CORE_PIXELS:
             return None
+        self._note(path, math.prod(stored.image.shape[-2:]))
         return Unchecked(_narrowed(stored.image), (convention.pixels, convention.turns), size)
 
     def part(
@@ -113,7 +124,7 @@ class Reader:
 
         `listed` is the spacing that a manifest gives it.
         """
-        return self._part_of(self._stored(path, metadata), window, listed)
+        return self._part_of(path, self._stored(path, metadata), window, listed)
 
     def whole(self, path: str, verify: bool = False) -> tuple[np.ndarray, Facts]:
         """Every pixel, as float32. `verify` also compares a Phoenix file with its checksum."""
@@ -158,12 +169,17 @@ class Reader:
         self, path: str, header: Header, data: bytes | memoryview, window: int
     ) -> np.ndarray:
         check_shape(header.rows, header.columns)
+        self._note(path, header.rows * header.columns)
         rows, columns = centre(header.rows, header.columns, window)
         reach = header.reach(rows.stop)
         self._reach = max(reach + _HEADER_SLACK, HEADER_BYTES)
         return header.magnitude(
             data if len(data) >= reach else read_start(path, reach)[0], rows, columns
         )
+
+    def _note(self, path: str, pixels: float) -> None:
+        if self._note_size and pixels > _LARGE:
+            self._note_size(path, pixels)
 
     def _spacing_of(
         self, own: Spacing | None, convention: Convention, listed: Spacing | None
@@ -174,11 +190,13 @@ class Reader:
         return convention.turned(own or self._stated)
 
     def _part_of(
-        self, stored: _Stored, window: int, listed: Spacing | None
+        self, path: str, stored: _Stored, window: int, listed: Spacing | None
     ) -> tuple[np.ndarray, Facts]:
         image, convention, facts = stored
         stated = convention.turned(self._spacing_of(facts.spacing, convention, listed))
         part = central_part(_narrowed(image), window, convention, stated, self._spacing)
+        ratio = math.prod(stated) / math.prod(self._spacing) if stated and self._spacing else 1
+        self._note(path, ratio * math.prod(image.shape[-2:]))
         return part, stored.turned_facts()
 
     def _stored(self, path: str, metadata: bool = True, verify: bool = False) -> _Stored:

@@ -51,7 +51,9 @@ class Segment(NamedTuple):
     def of(cls, segment: Any) -> Self:
         header = {name: segment["subheader"][name].value for name in _HEADER_FIELDS}
         if header["IC"] != "NC":
-            raise ChipError("the SICD's pixels are compressed or masked, which its standard forbids")
+            raise ChipError(
+                "the SICD's pixels are compressed or masked, which its standard forbids"
+            )
         rows, columns, data = header["NROWS"], header["NCOLS"], segment["Data"]
         sizes = {"R": header["NBPC"], "C": header["NBPR"], "b": header["NBANDS"]}
         sizes |= {"r": header["NPPBV"] or rows, "c": header["NPPBH"] or columns}
@@ -88,7 +90,9 @@ class Product:
                 f"the file holds {rows}×{max(widths, default=0)} pixels, but its SICD metadata "
                 f"says {self.shape[0]}×{self.shape[1]}"
             )
-        steps = (parse_number(field(f"Grid/{axis}/SS"), "sample spacing") for axis in ("Row", "Col"))
+        steps = (
+            parse_number(field(f"Grid/{axis}/SS"), "sample spacing") for axis in ("Row", "Col")
+        )
         grazing = parse_number(field("SCPCOA/GrazeAng"), "grazing angle")
         self.facts = Facts(depression=grazing, spacing=stated_spacing(*steps))
 
@@ -103,7 +107,9 @@ class Product:
 
     def magnitudes(self, file: IO[bytes]) -> np.ndarray:
         """All of them, on the file's own axes."""
-        return np.concatenate([self.magnitude_of(s.pixels(file, self.pixel)) for s in self.segments])
+        return np.concatenate(
+            [self.magnitude_of(s.pixels(file, self.pixel)) for s in self.segments]
+        )
 
     def magnitude_of(self, pixels: np.ndarray) -> np.ndarray:
         if pixels.dtype.names is None:

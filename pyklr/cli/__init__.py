@@ -19,10 +19,11 @@ from pyklr.errors import PyklrError, UsageError
 from pyklr.version import __version__
 
 COMMANDS = {
-    "demo": "simulate chips, then fit and score them",
-    "fit": "train a model on labelled chips, or update one",
+    "demo": "simulate chips and a scene, then fit, score and detect",
+    "fit": "train a model on labelled chips or marked scenes, or update one",
     "score": "label chips, one row each",
-    "evaluate": "measure a model on labelled chips",
+    "detect": "find and name the targets in whole scenes",
+    "evaluate": "measure a model on labelled chips or marked scenes",
     "explain": "draw why a chip got its label",
     "info": "describe this installation, a data set or a model",
     "export": "write a model for the C++ library, or as ONNX",
@@ -85,7 +86,7 @@ def _dispatch(words: list[str]) -> int:
 def _overview() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="pyklr",
-        description="Classify SAR image chips with Kernel Linear Representation.",
+        description="Find and classify targets in SAR images with Kernel Linear Representation.",
         epilog="Run pyklr COMMAND --help for a command's options.",
     )
     parser.add_argument("--version", action="version", version=f"pyklr {__version__}")

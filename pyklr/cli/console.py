@@ -38,6 +38,16 @@ def progress(action: str, total: int, done: int = 0, hidden: bool = False) -> "t
     )
 
 
+def scene_progress(action: str, total: int, done: int = 0, hidden: bool = False) -> "tqdm":
+    """A bar that counts scenes, and shares of one."""
+    from tqdm import tqdm
+
+    shape = "{l_bar}{bar}| {elapsed}<{remaining}"
+    # Shares add up with rounding, and tqdm objects to a count above the total.
+    counts = {"total": total + 1e-6, "initial": done}
+    return tqdm(desc=action, bar_format=shape, leave=False, disable=hidden or None, **counts)
+
+
 def print_table(rows: Iterable[Sequence[object]], numbers: int = 0) -> None:
     """Print aligned columns, of which the last `numbers` align right."""
     cells = [[visible(cell) for cell in row] for row in rows]
@@ -57,7 +67,8 @@ def count(number: int, noun: str) -> str:
 class ErrorLog:
     """Says the first few errors of each kind as they come, and on leaving, how many more came."""
 
-    def __init__(self) -> None:
+    def __init__(self, noun: str = "chip") -> None:
+        self._more = f"more {noun}"
         self._counts: Counter[str] = Counter()
         self._causes: dict[str, str] = {}
         self._unsaid = 0
@@ -80,12 +91,12 @@ class ErrorLog:
     def __exit__(self, *_: object) -> None:
         for kind, total in self._counts.items():
             if (more := total - _SHOWN_OF_A_KIND) > 0:
-                say(f"pyklr: and {count(more, 'more chip')} like this: {self._causes[kind]}")
+                say(f"pyklr: and {count(more, self._more)} like this: {self._causes[kind]}")
         if self._unsaid:
-            say(f"pyklr: and {count(self._unsaid, 'more chip')} with other faults")
+            say(f"pyklr: and {count(self._unsaid, self._more)} with other faults")
 
 
-def say_errors(errors: Iterable[str | None]) -> None:
+def say_errors(errors: Iterable[str | None], noun: str = "chip") -> None:
     """Say these errors, with like ones grouped."""
-    with ErrorLog() as log:
+    with ErrorLog(noun) as log:
         log.add(errors)

@@ -1,4 +1,7 @@
-"""Measure a model on labelled chips. Labels that the model lacks count as unknowns."""
+"""Measure a model on labelled chips, or on marked scenes.
+
+A chip whose label the model lacks counts as unknown.
+"""
 
 import argparse
 import json
@@ -9,21 +12,33 @@ from pyklr.cli import options
 from pyklr.cli.console import print_table, progress, say, say_errors
 from pyklr.cli.file_kinds import PAGE
 from pyklr.cli.write_checks import check_writable, protect_inputs, protect_other_kinds
-from pyklr.errors import ChipError
+from pyklr.errors import ChipError, UsageError
 from pyklr.reports import wording
 from pyklr.scoring.evaluation import evaluate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_model_and_data(parser)
+    options.add_model_and_data(parser, f"{options.DATA_HELP}; or {options.MARKS_HELP}")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     parser.add_argument("--report", metavar="FILE", help="also write one self-contained HTML page")
+    parser.add_argument_group("marked scenes").add_argument(
+        "--within",
+        type=options.positive_number,
+        metavar="PIXELS",
+        help="a box finds a target if their centres are so near (default: centred inside its mark)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     reports = [] if args.report is None else [args.report]
     for report in reports:
         check_writable(report)
+    if options.are_marks(args.data):
+        from pyklr.cli import evaluate_scenes
+
+        return evaluate_scenes.run(args)
+    if args.within is not None:
+        raise UsageError("--within needs marked scenes, with xmin, ymin, xmax and ymax")
     model = options.load_model(args.model, args)
     options.require_spacing(model, args)
     wanted = options.selection(args)

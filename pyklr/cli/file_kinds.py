@@ -7,9 +7,11 @@ import struct
 from pyklr.chips.file_formats import PICTURES, is_image, is_raw
 from pyklr.chips.manifest import is_manifest
 from pyklr.chips.names import ARCHIVE, STACKS, extension
-from pyklr.scoring.formats import holds_results
+from pyklr.scenes.find import OVERLAY_MARK
+from pyklr.scoring.formats import holds_detections, holds_results
 
 MODEL, ONNX, RESULTS = "a model", "an ONNX model", "a file of scores"
+DETECTIONS, OVERLAY = "a file of detections", "an overlay"
 KLRX = "a model for the C++ library"
 PAGE, EXPLANATION, STUDY = "a report", "an explanation", "the results of a study"
 _CHIP, _ARCHIVE, _TABLE = "a chip", "an archive", "a manifest or other table"
@@ -24,7 +26,7 @@ _EXPLANATION_WIDTH = struct.pack(">I", 1755)  # In pixels, and so wider than any
 _MANIFEST_START = re.compile(rb"(?i)([^\n]*[,;\t|])?\W*paths?\W*[,;\t|\r\n]")
 _ROWS = re.compile(rb"[,;\t|{]|\S\s*[\r\n]\s*\S")  # Several cells, or several lines.
 _MODEL_ENDINGS = {"klr": MODEL, "klrx": KLRX, "onnx": ONNX}
-_TABLE_ENDINGS = ("csv", "tsv", "json", "jsonl", "ndjson")
+_TABLE_ENDINGS = ("csv", "tsv", "json", "geojson", "jsonl", "ndjson")
 
 
 def kind_of_file(path: str) -> str | None:
@@ -42,6 +44,10 @@ def kind_of_file(path: str) -> str | None:
         return KLRX
     if holds_results(path, start):
         return RESULTS
+    if holds_detections(path, start):
+        return DETECTIONS
+    if start.startswith(b"\x89PNG") and OVERLAY_MARK.encode() in start:
+        return OVERLAY
     if _PAGE_START.match(start):
         return PAGE
     if _STUDY_START.match(start):

@@ -1,9 +1,10 @@
-"""Train a model on labelled chips, or add chips to one.
+"""Train a model on labelled chips, or add chips to one, or train a detector on marked scenes.
 
 Nothing is written if any chip is unreadable or unlabelled, unless --skip-bad is given.
 """
 
 import argparse
+import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -37,7 +38,9 @@ _CONTRADICTIONS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", nargs="*", metavar="DATA", help=options.DATA_HELP)
+    parser.add_argument(
+        "data", nargs="*", metavar="DATA", help=f"{options.DATA_HELP}; or {options.MARKS_HELP}"
+    )
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="e.g. model.klr")
     parser.add_argument("--update", metavar="MODEL", help="add the chips to this model")
     parser.add_argument(
@@ -97,12 +100,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--reject", choices=("novelty", "nmr"), help="the score to judge (default: novelty)")
     add("--tau", type=share, metavar="T", help="with --reject nmr, accept where NMR ≤ T")
 
+    parser.add_argument_group("marked scenes").add_argument(
+        "--false-alarms",
+        type=options.checked(float, "a number from 0", lambda value: 0 <= value < math.inf),
+        metavar="N",
+        help="to allow a km², or a megapixel without a spacing (default: up to 1 a megapixel)",
+    )
     options.add_selection(parser)
     options.add_convention(parser, "magnitude, up; or as the updated model recorded")
     options.add_backend(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if options.are_marks(args.data):
+        from pyklr.cli import fit_scenes
+
+        options.refuse_for_scenes(
+            args, *_FIXED_BY_A_MODEL, "update", "keep", "calibrate", "unknown"
+        )
+        return fit_scenes.run(args)
     _check_usage(args)
     check_writable(args.output)
     backends.resolve(args.backend)
@@ -189,6 +205,8 @@ def _check_usage(args: argparse.Namespace) -> None:
     for name, others, reason in _CONTRADICTIONS:
         if options.given(args, name) and (clashes := options.given(args, *others)):
             raise UsageError(f"{clashes[0]} cannot go with --{name}: {reason}")
+    if args.false_alarms is not None:
+        raise UsageError("--false-alarms needs marked scenes, with xmin, ymin, xmax and ymax")
     if args.size is not None and args.features != "paper":
         raise UsageError("--size needs --features paper")
     if args.tau is not None and args.reject != "nmr":

@@ -30,17 +30,31 @@ def run(args: argparse.Namespace) -> int:
     from pyklr.recognition.archive import is_model
 
     models = [path for path in args.paths if is_model(path)]
-    data = [path for path in args.paths if path not in models]
+    marks = [path for path in args.paths if path not in models and options.are_marks([path])]
+    data = [path for path in args.paths if path not in models + marks]
     unused = options.given(args, *options.SELECTION, "label_pattern", "pixels", "shadow")
-    if unused and not data:
+    if unused and not (data or marks):
         raise UsageError(f"{unused[0]} has no effect without a data set")
     if not args.paths:
         _installation(args)
     for number, path in enumerate(models, 1):
-        print_table(setting_rows({"model": path, **options.load_model(path, args).describe()}))
+        print_table(setting_rows({"model": path, **options.load_detector(path, args).describe()}))
         if number < len(args.paths):
             print()
-    return _data_set(data, args) if data else 0
+    return max(_marks(marks, args) if marks else 0, _data_set(data, args) if data else 0)
+
+
+def _marks(data: list[str], args: argparse.Namespace) -> int:
+    from pyklr.cli.fit_scenes import sound_scenes
+    from pyklr.scenes.marks import read_marks
+
+    marked = read_marks(data)[0]
+    sound = sound_scenes(marked, options.convention(args, Convention()), args.jobs)
+    labels = [mark.label for each in sound for mark in each.marks if not mark.doubtful]
+    chosen = spellings(labels)
+    print_table([("Class", "Targets"), *sorted(Counter(map(chosen.get, labels)).items())], 1)
+    print(f"\n{count(len(sound), 'marked scene')} opened; {len(marked) - len(sound):,} unusable.")
+    return 0 if len(sound) == len(marked) else 1
 
 
 def _installation(args: argparse.Namespace) -> None:

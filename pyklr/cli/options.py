@@ -12,14 +12,16 @@ from pyklr.chips.convention import PIXELS, SHADOWS, Convention
 from pyklr.chips.label_pattern import as_label_pattern
 from pyklr.chips.spacing import SPACING_AS_TEXT, Spacing, parse_spacing
 from pyklr.cli.console import say
-from pyklr.errors import ChipError, PyklrError
+from pyklr.errors import ChipError, PyklrError, UsageError
 
 if TYPE_CHECKING:
+    from pyklr.detection.detector import Detector
     from pyklr.recognition.recognizer import Recognizer
 
 # Each option, and its field of a Selection.
 SELECTION = {"depression": "depression", "serial": "serial", "scene": "scene", "class": "label"}
 DATA_HELP = "a chip file, a folder, a zip archive, a manifest (CSV) or a stack of chips"
+MARKS_HELP = "the marks of scenes: a manifest with boxes, or COCO, VOC or YOLO annotations"
 
 
 def checked(
@@ -75,13 +77,13 @@ def add_convention(parser: argparse.ArgumentParser, default: str = "as the model
     group.add_argument("--shadow", choices=SHADOWS, help="which way shadows fall")
 
 
-def add_spacing(parser: argparse.ArgumentParser) -> None:
+def add_spacing(parser: argparse.ArgumentParser, inputs: str = "chips") -> None:
     """Add the --spacing of a command that runs a model."""
     parser.add_argument(
         "--spacing",
         type=spacing,
         metavar="METRES",
-        help="of a pixel, for chips that state none (default: the model's)",
+        help=f"of a pixel, for {inputs} that state none (default: the model's)",
     )
 
 
@@ -103,10 +105,10 @@ def add_backend(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_model_and_data(parser: argparse.ArgumentParser) -> None:
+def add_model_and_data(parser: argparse.ArgumentParser, data_help: str = DATA_HELP) -> None:
     """Add what a command needs to run a model over chips."""
     parser.add_argument("model", metavar="MODEL", help="a model file from pyklr fit")
-    parser.add_argument("data", nargs="+", metavar="DATA", help=DATA_HELP)
+    parser.add_argument("data", nargs="+", metavar="DATA", help=data_help)
     add_selection(parser)
     add_convention(parser)
     add_spacing(parser)
@@ -140,6 +142,14 @@ def load_model(path: str, args: argparse.Namespace) -> "Recognizer":
     return Recognizer.load(path, backend=args.backend, n_jobs=args.jobs)
 
 
+def load_detector(path: str, args: argparse.Namespace) -> "Detector":
+    """As `load_model`, for scenes, and with the convention that the options declare."""
+    from pyklr.detection.detector import Detector
+
+    detector = Detector.load(path, backend=args.backend, n_jobs=args.jobs)
+    return detector.set_params(pixels=args.pixels, shadow=args.shadow)
+
+
 def require_spacing(model: "Recognizer", args: argparse.Namespace) -> None:
     """--spacing could do nothing for a model that does not know its own."""
     if args.spacing and model.spacing_ is None:
@@ -147,6 +157,21 @@ def require_spacing(model: "Recognizer", args: argparse.Namespace) -> None:
             f"{args.model}: the model records no spacing to bring chips to: give it one with "
             "pyklr fit --update MODEL --spacing METRES"
         )
+
+
+def are_marks(data: Sequence[str]) -> bool:
+    """Whether DATA stands for marked scenes. They cannot go together with chips."""
+    from pyklr.scenes.marks import holds_marks
+
+    marks = [path for path in data if holds_marks(path)]
+    if marks and (others := [path for path in data if path not in marks and os.path.lexists(path)]):
+        raise UsageError(f"{marks[0]} marks targets in scenes, and {others[0]} does not")
+    return bool(marks)
+
+
+def refuse_for_scenes(args: argparse.Namespace, *names: str) -> None:
+    if unused := given(args, *names, *SELECTION, "label_pattern"):
+        raise UsageError(f"{unused[0]} is for chips, and {args.data[0]} marks targets in scenes")
 
 
 def list_chips(
@@ -158,14 +183,18 @@ def list_chips(
 ) -> ChipList:
     """Find the chips in `data`, and say what was passed over. Finding none is an error."""
     chips = find_chips(data, wanted or Selection(), labels, label_pattern, stated)
+    return require_some(chips, data, "chip", " that match the selection" if wanted else "")
+
+
+def require_some(chips: ChipList, data: Sequence[str], noun: str, matching: str = "") -> ChipList:
+    """Say what was passed over. A list that is empty, or has no file that exists, is an error."""
     if chips.skipped:
         say(f"Skipped {chips.skipped}.")
     if not len(chips):
-        matching = " that match the selection" if wanted else ""
-        raise ChipError(f"{', '.join(data)}: no chips found{matching}")
+        raise ChipError(f"{', '.join(data)}: no {noun}s found{matching}")
     # A mistyped name or an absent disk must not replace an earlier output with rows of errors.
     if not any(os.path.lexists(chips[i : i + 1].files()[0]) for i in range(len(chips))):
-        others = ", nor does any other chip" if len(chips) > 1 else ""
+        others = f", nor does any other {noun}" if len(chips) > 1 else ""
         raise ChipError(f"{chips.names[0]}: does not exist{others}")
     return chips
 

@@ -25,8 +25,8 @@ _IN_ONE_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 # These are multiples of the ground's root magnitude, and shares of the peak's.
 _LEAST_PEAK, _BODY_OVER_GROUND, _BODY_OF_PEAK = 1.25, 1.4, (0.35, 0.9)
 _MOST_FLAT = 0.25  # A body with more of its pixels at one value is a saturated area.
-_SHADOW_LENGTH, _FEATHER = 16, 0.6
-_ENLARGE = blur(grid(2 * _INNER, 0.5), grid(_INNER), 1.2 * _FEATHER)
+_SHORTEST_SHADOW, _LONGEST_SHADOW = 10, 16
+_ENLARGE = blur(grid(2 * _INNER, 0.5), grid(_INNER), 0.72)
 _GRAIN = 1.1  # The speckle of new ground is blurred by this many pixels, as that of MSTAR is.
 
 
@@ -48,7 +48,10 @@ class Bodies(NamedTuple):
         smooth = _SMOOTH @ lit @ _SMOOTH.T
         ground = quantile_of_each(np.where(near > 0, smooth[:, _GROUND, _GROUND], np.nan), 0.5)
         seeds = smooth[:, _SEED, _SEED].reshape(len(roots), -1)
-        peak, (row, column) = seeds.max(axis=1), np.add(np.divmod(seeds.argmax(axis=1), 4), _SEED.start)
+        peak, (row, column) = (
+            seeds.max(axis=1),
+            np.add(np.divmod(seeds.argmax(axis=1), 4), _SEED.start),
+        )
         least = np.clip(_BODY_OVER_GROUND * ground, *np.outer(_BODY_OF_PEAK, peak).astype("f4"))
         is_bright = (smooth >= least[:, None, None]) & _WITHIN_REACH
         parts = ndimage.label(_grown(is_bright), _IN_ONE_PLANE)[0]
@@ -72,19 +75,28 @@ class Bodies(NamedTuple):
         edges = profiles.argmax(axis=2), THUMBNAIL - profiles[..., ::-1].argmax(axis=2)
         return np.hstack(edges) - THUMBNAIL / 2
 
-    def with_shadows(self, turns: int) -> np.ndarray:
-        """For each vehicle's crop, turned upright: 1 on the body and its shadow, and 0 elsewhere."""
+    def with_shadows(self, turns: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where each vehicle's upright crop is its own, from 0 to 1, and how dark its shadow is.
+
+        The second is the mean share by which the ground just behind the body falls short.
+        """
         left, top = (self.shifts() + _GROUND.start).T
-        is_dark = self.smooth < _BODY_OVER_GROUND * self.ground[:, None, None]
-        body, is_dark = (
-            np.rot90(sliding_window_view(each, (_INNER, _INNER), (1, 2))[np.arange(len(top)), top, left], turns, (1, 2))
-            for each in (_grown(_grown(self.mask), corners=False), is_dark)
+        body, levels = (
+            np.rot90(
+                sliding_window_view(each, (_INNER, _INNER), (1, 2))[np.arange(len(top)), top, left],
+                turns,
+                (1, 2),
+            )
+            for each in (self.mask, self.smooth)
         )
-        behind, length = body.copy(), 1
-        while length < _SHADOW_LENGTH:
-            behind[:, :-length] |= behind[:, length:]
-            length *= 2
-        return _ENLARGE @ (body | (behind & is_dark)).astype(np.float32) @ _ENLARGE.T
+        levels = levels / np.maximum(self.ground, np.float32(1e-20))[:, None, None]
+        near = _grown(body)
+        just_behind = _drawn_up(body, _SHORTEST_SHADOW) & ~near
+        darkness = (np.maximum(1 - levels, 0) * just_behind).sum(axis=(1, 2))
+        body = _grown(near, corners=False)
+        own = body | (_drawn_up(body, _LONGEST_SHADOW) & (levels < _BODY_OVER_GROUND))
+        feathered = _ENLARGE @ own.astype(np.float32) @ _ENLARGE.T
+        return feathered, darkness / np.maximum(just_behind.sum(axis=(1, 2)), 1)
 
 
 @cache
@@ -95,6 +107,15 @@ def new_grounds() -> np.ndarray:
     noise = np.random.default_rng(0).standard_normal((2, 2, *[weights.shape[1]] * 2), np.float32)
     roots = np.sqrt(np.hypot(*(weights @ noise @ weights.T)))
     return roots / roots.mean(axis=(1, 2), keepdims=True)
+
+
+def _drawn_up(mask: np.ndarray, rows: int) -> np.ndarray:
+    """With so many rows above each of its pixels."""
+    drawn, done = mask.copy(), 0
+    while step := min(done + 1, rows - done):
+        drawn[:, :-step] |= drawn[:, step:]
+        done += step
+    return drawn
 
 
 def _grown(mask: np.ndarray, corners: bool = True) -> np.ndarray:

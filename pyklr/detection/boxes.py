@@ -26,7 +26,10 @@ def around(centres: np.ndarray, sides: np.ndarray | float) -> np.ndarray:
 
 def shared_area(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The two broadcast against each other."""
-    lows, highs = np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:])
+    lows, highs = (
+        np.maximum(first[..., :2], second[..., :2]),
+        np.minimum(first[..., 2:], second[..., 2:]),
+    )
     return np.maximum(highs - lows, 0).prod(axis=-1)
 
 
@@ -50,9 +53,13 @@ def suppress(boxes: np.ndarray) -> np.ndarray:
     better, worse = _near_pairs(boxes)
     first, second = boxes[better], boxes[worse]
     least = np.minimum(sizes(first), sizes(second)) ** 2
-    are_rivals = (overlaps(first, second) > _OVERLAP) | (shared_area(first, second) > _COVER * least)
+    are_rivals = (overlaps(first, second) > _OVERLAP) | (
+        shared_area(first, second) > _COVER * least
+    )
     leaders = list(range(len(boxes)))
-    for winner, loser in sorted(zip(better[are_rivals].tolist(), worse[are_rivals].tolist(), strict=True)):
+    for winner, loser in sorted(
+        zip(better[are_rivals].tolist(), worse[are_rivals].tolist(), strict=True)
+    ):
         if leaders[winner] == winner and leaders[loser] == loser:
             leaders[loser] = winner
     return np.array(leaders, np.intp)

@@ -27,21 +27,30 @@ _CELLS_A_TARGET = 8
 _LEAST_SPREAD = 0.002  # far below that of speckle, so that it only keeps rounding out
 _AT_ONCE = 64
 _SAY_OF_OWN_GROUND = 0.2
+# Most clutter that looks like a vehicle casts no shadow. Below the second darkness a score begins
+# to shrink, and at the first it keeps this share.
+_SHADOW_DEPTHS, _WITHOUT_SHADOW = (0.04, 0.14), 0.65
 # Strange ground and the cut raise a known vehicle's novelty. This is the power of 1 − threshold
 # that makes up for it.
-_ALLOWANCE = 1.13
+_ALLOWANCE = 1.18
 _BOX_SIDES = (0.6, 0.8, 1.05, 1.4)  # of a usual target, for a model of tight boxes
 
 
 class ChipSearch(Search):
     def __init__(self, recognizer: Recognizer, prescreen_rate: float) -> None:
         self.trained = trained = recognizer.trained
-        self.classes, self.bands, self.convention = trained.classes, trained.recipe.bands, recognizer.convention
+        self.classes, self.bands, self.convention = (
+            trained.classes,
+            trained.recipe.bands,
+            recognizer.convention,
+        )
         self.kernels, self.target_side = trained.model.kernels, trained.recipe.target_side
         self._sigmas = prescreen.sigmas_for(prescreen_rate)
         self._block = max(round(self.target_side / _CELLS_A_TARGET), 1)
         self._step = max(round(self.target_side / bodies.TARGET * 4), 1) / 4  # of a thumbnail
-        self._cuts_out = type(trained.recipe) is RobustRecipe and trained.rejection.score == "novelty"
+        self._cuts_out = (
+            type(trained.recipe) is RobustRecipe and trained.rejection.score == "novelty"
+        )
         self.threshold = max(1 - trained.threshold, 0) ** (_ALLOWANCE if self._cuts_out else 1)
         reach = max(trained.recipe.side / 2 + 6 * self._step, bodies.THUMBNAIL / 2 * self._step)
         margin = max(reach + 2 * self._step + 2, prescreen.REACH * self._block)
@@ -58,7 +67,9 @@ class ChipSearch(Search):
         core = prescreen.core_in_cells(tile.core, tile.window, self._block)
         peaks = prescreen.find_peaks(cells, core, self._sigmas, _LEAST_SPREAD, 2, self.kernels)
         places = peaks.centres * self._block
-        found = [self._examine(tile, strength, places[rows]) for rows in split(len(places), _AT_ONCE)]
+        found = [
+            self._examine(tile, strength, places[rows]) for rows in split(len(places), _AT_ONCE)
+        ]
         return Detections.join([Detections.none(self.classes), *found])
 
     def thin(self, found: Detections) -> Detections:
@@ -94,7 +105,7 @@ class ChipSearch(Search):
         self, crops: np.ndarray, found: Bodies, turns: int
     ) -> tuple[Decisions, np.ndarray]:
         """The mean of the features on two grounds owes less to the speckle of either."""
-        trained, own = self.trained, found.with_shadows(turns)
+        trained, (own, darkness) = self.trained, found.with_shadows(turns)
         inside = centre(*crops.shape[1:], trained.recipe.window)
         vehicles, level = np.sqrt(crops) * own, (1 - own) * found.ground[:, None, None]
         features = np.zeros((len(crops), trained.recipe.n_features), np.float32)
@@ -104,7 +115,10 @@ class ChipSearch(Search):
             features += trained.features_of(np.square(roots, out=roots)[:, *inside], 1)
         decided = decide_features(trained, features / len(grounds), 1)
         as_it_lies = decide_crops(trained, crops[:, *inside], 1).novelty
-        return decided, decided.novelty + _SAY_OF_OWN_GROUND * (as_it_lies - decided.novelty)
+        novelty = decided.novelty + _SAY_OF_OWN_GROUND * (as_it_lies - decided.novelty)
+        return decided, 1 - (1 - novelty) * np.interp(
+            darkness, _SHADOW_DEPTHS, [_WITHOUT_SHADOW, 1]
+        )
 
     def _in_best_box(self, crops: np.ndarray) -> tuple[Decisions, np.ndarray]:
         """Such a model knows a target only in a box of about its size, so several are tried."""

@@ -62,7 +62,12 @@ class Detector(Parameters):
     ) -> None:
         self.recognizer, self.false_alarms = recognizer, false_alarms
         self.pixels, self.shadow, self.prescreen_rate = pixels, shadow, prescreen_rate
-        self.tile, self.backend, self.n_jobs, self.random_state = tile, backend, n_jobs, random_state
+        self.tile, self.backend, self.n_jobs, self.random_state = (
+            tile,
+            backend,
+            n_jobs,
+            random_state,
+        )
         self._learnt: LearntSearch | None = None
         self._check_settings()
 
@@ -70,12 +75,21 @@ class Detector(Parameters):
         self._declared(STANDARD)
         backends.resolve(self.backend)
         check_jobs(self.n_jobs)
-        alarms, rate, tile, seed = self.false_alarms, self.prescreen_rate, self.tile, self.random_state
+        alarms, rate, tile, seed = (
+            self.false_alarms,
+            self.prescreen_rate,
+            self.tile,
+            self.random_state,
+        )
         for name, holds, wanted in (
             ("recognizer", isinstance(self.recognizer, Recognizer | None), "a Recognizer or None"),
             ("false_alarms", alarms is None or _is_within(alarms, 0, math.inf), "a number from 0"),
             ("prescreen_rate", _is_within(rate, 1e-12, 0.1), "from 1e-12 up to 0.1"),
-            ("tile", tile is None or _is_within(tile, _SMALLEST_TILE, 2**31), f"at least {_SMALLEST_TILE}"),
+            (
+                "tile",
+                tile is None or _is_within(tile, _SMALLEST_TILE, 2**31),
+                f"at least {_SMALLEST_TILE}",
+            ),
             ("random_state", isinstance(seed, Integral) and seed >= 0, "a whole number from 0"),
         ):
             if not holds:
@@ -90,7 +104,7 @@ class Detector(Parameters):
             return ChipSearch(self.recognizer, self.prescreen_rate)
         if self._learnt is None:
             raise NoModelError(
-                "this Detector has no model yet: give it a Recognizer, call fit, or use Detector.load"
+                "this Detector has no model: give it a Recognizer, call fit, or use Detector.load"
             )
         return self._learnt
 
@@ -181,14 +195,15 @@ class Detector(Parameters):
             archive.write(path, *self._contents())
 
     def _contents(self) -> tuple[archive.Header, archive.Arrays]:
-        assert isinstance(search := self.search, LearntSearch)
+        search = self.search
+        assert isinstance(search, LearntSearch)
         return detector_file.contents(search)
 
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], backend: str = "auto", n_jobs: int | None = -1
     ) -> Self:
-        """Open a model that was fitted on chips or on marked scenes. It runs no code from the file."""
+        """Open a model of chips or of marked scenes. It runs no code from the file."""
         detector = cls(backend=backend, n_jobs=n_jobs)
 
         def parse(header: archive.Header, arrays: archive.Arrays) -> None:

@@ -53,7 +53,9 @@ class Detections:
     def without_overlaps(self, least_side: float = 0, vote: bool = False) -> Self:
         """Ranked, with one candidate for each target. Boxes count as at least so large."""
         ranked = self.ranked()
-        room = boxes.around(boxes.centres(ranked.box), np.maximum(boxes.sides(ranked.box), least_side))
+        room = boxes.around(
+            boxes.centres(ranked.box), np.maximum(boxes.sides(ranked.box), least_side)
+        )
         leaders = boxes.suppress(room)
         if vote:
             ranked = replace(ranked, box=boxes.voted(ranked.box, ranked.score, leaders))

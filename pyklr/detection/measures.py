@@ -25,8 +25,8 @@ def by_centre(found: np.ndarray, marks: np.ndarray) -> np.ndarray:
 
 def within(pixels: float) -> Fit:
     """A detection fits a mark whose centre is at most so far from its own."""
-    return lambda found, marks: pixels - np.linalg.norm(
-        boxes.centres(found) - boxes.centres(marks), axis=-1
+    return lambda found, marks: (
+        pixels - np.linalg.norm(boxes.centres(found) - boxes.centres(marks), axis=-1)
     )
 
 
@@ -57,7 +57,8 @@ class Area(NamedTuple):
     km2: float = 0
 
     @classmethod
-    def of(cls, pixels: float, spacing: Spacing | None) -> "Area":
+    def of(cls, shape: tuple[int, int], spacing: Spacing | None) -> "Area":
+        pixels = shape[0] * shape[1]
         return cls(pixels / 1e6, pixels * float(np.prod(spacing or np.nan)) / 1e6)
 
     @classmethod

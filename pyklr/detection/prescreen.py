@@ -59,7 +59,10 @@ def find_peaks(
     passes = sigmas[top : top + core.shape[0], left : left + core.shape[1]] > threshold
     rows, columns = np.divmod(np.flatnonzero(passes), core.shape[1])
     padded = np.pad(means, radius, constant_values=-np.inf)
-    places, width = (rows + top + radius) * padded.shape[1] + columns + left + radius, padded.shape[1]
+    places, width = (
+        (rows + top + radius) * padded.shape[1] + columns + left + radius,
+        padded.shape[1],
+    )
     own = padded.take(places)
     for down in sorted(range(-radius, radius + 1), key=abs):
         steps = down * width + np.arange(-radius, radius + 1)

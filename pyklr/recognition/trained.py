@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from pyklr.chips import Batch, ChipList, Convention, read_batch
+from pyklr.chips.reader import NoteSize
 from pyklr.chips.spacing import Spacing
 from pyklr.classifier.angles import Angles
 from pyklr.classifier.compact.model import CompactModel
@@ -67,10 +68,18 @@ class Trained:
                 f"a copy made by for_scoring lacks the training chips: {action} the original"
             )
 
-    def read(self, chips: ChipList, convention: Convention, metadata: bool = True) -> Batch:
+    def read(
+        self,
+        chips: ChipList,
+        convention: Convention,
+        metadata: bool = True,
+        note_size: NoteSize | None = None,
+    ) -> Batch:
         """These files, cropped for this model."""
         recipe = self.recipe
-        return read_batch(chips, recipe.window, convention, metadata, self.spacing, recipe.bands)
+        return read_batch(
+            chips, recipe.window, convention, metadata, self.spacing, recipe.bands, note_size
+        )
 
     def features_of(self, crops: np.ndarray, n_jobs: int | None) -> np.ndarray:
         return self.recipe.extract(crops, n_jobs, self.model.backend)

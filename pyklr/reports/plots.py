@@ -82,7 +82,7 @@ def accuracy_by_azimuth(evaluation: Evaluation) -> Figure:
     axes.plot(centres, _values(shares), "o", color=BLUE, label="Accuracy", clip_on=False)
     axes.plot(centres, _values(kept), "x", color=SOFT, label="Kept", clip_on=False)
     axes.set(xlim=(0, 360), ylim=(None, 1), xticks=range(0, 361, 45), xlabel="Azimuth, degrees")
-    _percent_grid(axes)
+    percent_grid(axes)
     figure.legend(loc="outside upper left", ncols=3)
     return figure
 
@@ -101,7 +101,7 @@ def rejection(
     curve.plot(*point, "o", color=INK, label="The model's threshold")
     curve.set(xlabel=f"{kinds[1]} kept", ylabel=f"{kinds[0]} kept")
     curve.xaxis.set_major_formatter(PercentFormatter(1))
-    _percent_grid(curve)
+    percent_grid(curve)
     curve.legend(loc="lower right")
 
     edges = np.histogram_bin_edges(scores, 50).tolist()
@@ -112,12 +112,14 @@ def rejection(
     if np.isfinite(threshold):
         spread.axvline(threshold, color=INK, lw=1.2, ls="--", label=f"Threshold {threshold:.3g}")
     spread.set(xlabel="Reject score", ylabel="Share of each kind")
-    _percent_grid(spread)
+    percent_grid(spread)
     spread.legend()
     return figure
 
 
-def gallery(crops: np.ndarray, titles: Sequence[str], alarming: np.ndarray) -> Figure:
+def gallery(
+    crops: Sequence[np.ndarray] | np.ndarray, titles: Sequence[str], alarming: np.ndarray
+) -> Figure:
     """Chips in rows, each under its title."""
     rows = -(-len(crops) // _PICTURES_A_ROW)
     # The automatic layout cuts off titles above pictures of a fixed shape.
@@ -134,6 +136,6 @@ def _values(shares: list[Share]) -> np.ndarray:
     return np.array([share.value for share in shares])
 
 
-def _percent_grid(axes: Axes) -> None:
+def percent_grid(axes: Axes) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")

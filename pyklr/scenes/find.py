@@ -8,16 +8,20 @@ from pyklr.chips.find import Location
 from pyklr.chips.spacing import Spacing
 from pyklr.chips.stacks import split_stack
 
-OVERLAY_ENDING = "-found.png"
+OVERLAY_ENDING, OVERLAY_MARK = "-found.png", "pyklr detect"  # of its name, and in its header
 
 
-def find_scenes(data: Location | Sequence[Location], spacing: float | Spacing | None = None) -> ChipList:
+def find_scenes(
+    data: Location | Sequence[Location], spacing: float | Spacing | None = None
+) -> ChipList:
     """The scenes in files, folders, zip archives and manifests, found as chips are.
 
     An array's file is one scene, whatever its shape. Overlays that pyklr drew are passed over.
     """
     scenes = find_chips(data, labels=False, spacing=spacing)
-    named = {os.fsdecode(each) for each in ([data] if isinstance(data, str | os.PathLike) else data)}
+    named = {
+        os.fsdecode(each) for each in ([data] if isinstance(data, str | os.PathLike) else data)
+    }
     scenes.paths = [(split_stack(path) or (path,))[0] for path in scenes.paths]
     first_rows: dict[str, int] = {}
     for row, path in enumerate(scenes.paths):

@@ -6,7 +6,6 @@ SIGBUS when a mapped file is cut short.
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -73,7 +72,11 @@ def npy(opened: Opener, size: int) -> Scene:
 def only_image(opened: Opener) -> np.ndarray:
     """The one array of an `.npz` file that could be a scene."""
     with opened() as file, np.load(file) as arrays:
-        images = {name: array for name, array in arrays.items() if min(array.shape[-2:], default=0) > MOST_BANDS and array.ndim > 1}
+        images = {
+            name: array
+            for name, array in arrays.items()
+            if min(array.shape[-2:], default=0) > MOST_BANDS and array.ndim > 1
+        }
     if len(images) != 1:
         raise SceneError(f"the file holds {len(images)} images: save one in each file")
     return images.popitem()[1]

@@ -38,7 +38,11 @@ def open_geotiff(path: str) -> Scene | None:
         require_whole(page, tiff.filehandle.size)
         is_stack = any(not other.aspage().subfiletype for other in tiff.pages[1:2])
         is_one_strip = page.chunks[0] > SCENE_SIDE and page.compression != COMPRESSION.NONE
-        if is_stack or is_one_strip or page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.YCBCR):
+        if (
+            is_stack
+            or is_one_strip
+            or page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.YCBCR)
+        ):
             return None
         spacing = ground_spacing(page)
     with _open(path) as dataset:
@@ -65,7 +69,9 @@ def locator(source: str | IO[bytes]) -> Locator:
     def locate(points: np.ndarray) -> np.ndarray:
         # A polynomial would miss the control points of a satellite's swath by many pixels.
         by_points = partial(transforms.GCPTransformer, tps=True)
-        with (by_points if isinstance(reference, list) else transforms.AffineTransformer)(reference) as transformer:
+        with (by_points if isinstance(reference, list) else transforms.AffineTransformer)(
+            reference
+        ) as transformer:
             places = transformer.xy(points[:, 1], points[:, 0], offset="ul")
         return np.column_stack(warp.transform(crs, "EPSG:4326", *places))
 

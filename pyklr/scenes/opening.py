@@ -79,7 +79,7 @@ def _of_file(path: str, convention: Convention) -> Scene:
     whole = cache(lambda: start if len(start) == size else read_whole(path, _WHOLE_BYTES))
 
     def opened() -> Any:
-        return open(path, "rb") if is_on_disk else BytesIO(whole())  # noqa: SIM115
+        return open(path, "rb") if is_on_disk else BytesIO(whole())
 
     if not size:
         raise SceneError("the file is empty")
@@ -89,7 +89,11 @@ def _of_file(path: str, convention: Convention) -> Scene:
         return sicd.open_sicd(opened)
     if is_mat(start):
         image, facts = decode_mat(whole())
-        return replace(Scene.of_image(image.T), convention=Convention(shadow="left"), spacing=facts.spacing and facts.spacing[::-1])
+        return replace(
+            Scene.of_image(image.T),
+            convention=Convention(shadow="left"),
+            spacing=facts.spacing and facts.spacing[::-1],
+        )
     if is_picture(start):
         scene = Scene.of_image(decode_picture(whole(), WHOLE_SCENE_SIDE))
     elif is_tiff(start):
@@ -113,7 +117,9 @@ def _of_tiff(path: str, is_on_disk: bool, whole: Any, size: int) -> Scene:
     if scene is None:
         image, spacing = decode_tiff(whole(), WHOLE_SCENE_SIDE)
         scene = replace(Scene.of_image(image), spacing=spacing)
-    return replace(scene, locator=(lambda: geotiff.locator(path if is_on_disk else BytesIO(whole()))))
+    return replace(
+        scene, locator=(lambda: geotiff.locator(path if is_on_disk else BytesIO(whole())))
+    )
 
 
 def _check_pixels(scene: Scene) -> None:
@@ -123,7 +129,9 @@ def _check_pixels(scene: Scene) -> None:
         row, column = (int(place * length) for length in scene.shape)
         window = Window(row, column, row, column).grown(_SAMPLE_SIDE, scene.shape)
         samples.append(part := scene.read(window).reshape(scene.bands, -1))
-        if part.dtype.kind == "c" or (part.dtype.kind in "bu" and scene.convention.pixels != "decibel"):
+        if part.dtype.kind == "c" or (
+            part.dtype.kind in "bu" and scene.convention.pixels != "decibel"
+        ):
             return
     values = np.hstack(samples)
     values = values[:, np.isfinite(values).all(axis=0)]

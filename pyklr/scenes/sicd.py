@@ -48,10 +48,14 @@ def _locator(text: bytes) -> Locator:
         raise SceneError(f"sarkit cannot place {namespace} on the map: write CSV instead")
 
     def numbers(parent: str, *names: str) -> np.ndarray:
-        paths = ("/".join(f"{{*}}{part}" for part in f"{parent}/{name}".split("/")) for name in names)
+        paths = (
+            "/".join(f"{{*}}{part}" for part in f"{parent}/{name}".split("/")) for name in names
+        )
         return np.array([float(xml.findtext(path)) for path in paths])
 
-    middle = numbers("ImageData/SCPPixel", "Row", "Col") - numbers("ImageData", "FirstRow", "FirstCol")
+    middle = numbers("ImageData/SCPPixel", "Row", "Col") - numbers(
+        "ImageData", "FirstRow", "FirstCol"
+    )
     steps, (height,) = numbers("Grid", "Row/SS", "Col/SS"), numbers("GeoData/SCP/LLH", "HAE")
 
     def locate(points: np.ndarray) -> np.ndarray:

@@ -28,7 +28,6 @@ def simulate_scene(
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     speckle = random.rayleigh(GROUND, shape).astype(np.float32)
     image = speckle.copy()
-    image[(rows - 2 * _PLOT - 12 * np.sin(columns / 170)) ** 2 < 100] *= 0.45
     plots = _PLOT * np.argwhere(np.ones([length // _PLOT for length in shape]))
     plots = random.permutation(plots) + _PLOT // 2 + random.integers(-12, 13, plots.shape)
     boxes, labels = [], []
@@ -43,5 +42,6 @@ def simulate_scene(
         image[across + ((rows - row + 1.4 * radius) / 1.6) ** 2 < radius**2] *= 0.25
         crown = across + (rows - row) ** 2 < radius**2
         image[crown] = speckle[crown] * random.uniform(2, 3.5)
+    image[(rows - 2 * _PLOT - 12 * np.sin(columns / 170)) ** 2 < 100] *= 0.45
     image *= (1 + 0.25 * np.sin(rows / 130 + np.cos(columns / 210))).astype(np.float32)
     return Simulated(image, np.reshape(boxes, (-1, 4)), labels)

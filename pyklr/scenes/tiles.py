@@ -41,7 +41,7 @@ class Tile(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Cores have about this `side`, and tiles a `margin` more. Both begin on multiples of `unit`."""
+    """Cores have about this `side`, and tiles a `margin` more. Both start on whole `unit`s."""
 
     side: int
     margin: int = 0
@@ -76,7 +76,9 @@ class Frame:
 
             def on_tile(core: Window, strips: _Strips = strips) -> Result:
                 window = core.grown(margin, self.shape)
-                pixels = self._magnitudes(strips.cut(stored := self._stored(window)), stored, window)
+                pixels = self._magnitudes(
+                    strips.cut(stored := self._stored(window)), stored, window
+                )
                 return work(Tile(pixels, window, core, self.scene.convention.turns))
 
             for cores in self._rows_at_once(panel, n_jobs):

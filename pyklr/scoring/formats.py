@@ -1,4 +1,4 @@
-"""Results as CSV, JSON Lines or Parquet."""
+"""Results as CSV, JSON Lines or Parquet, and detections also as GeoJSON."""
 
 import csv
 import io
@@ -6,14 +6,14 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from itertools import starmap
+from functools import cache
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from pyklr.chips.names import printable
 from pyklr.errors import PyklrError, import_extra
-from pyklr.scoring.scores import FIRST_COLUMNS, Scores, columns_for
+from pyklr.scoring.scores import DETECTION_COLUMNS, FIRST_COLUMNS, Table, columns_for
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -23,21 +23,23 @@ _LIKE_A_NUMBER = re.compile(r"[\d.:/eE%+-]+")
 _NEEDS_QUOTES = re.compile(r'[",;\s]')
 _PLAIN_PATH = re.compile(r"[./]*[A-DF-Za-df-z_][A-Za-z0-9_./-]*").fullmatch  # Most, in one test.
 _ROWS_A_GROUP = 65_536
+_COLLECTION = b'{"type": "FeatureCollection", "generator": "pyklr", "features": ['
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class Format:
-    """Writes blocks of scores, which give the `top` likeliest classes, to a binary stream."""
+    """Writes blocks of rows that have these columns to a binary stream."""
 
     resumable = True
 
-    def __init__(self, stream: BinaryIO, top: int = 1) -> None:
-        self.stream, self.columns = stream, columns_for(top)
+    def __init__(self, stream: BinaryIO, columns: dict[str, type]) -> None:
+        self.stream, self.columns = stream, columns
 
     def begin(self) -> None:
         """Write what comes before the first row."""
 
-    def write(self, scores: Scores) -> None:
-        """Write one row a chip."""
+    def write(self, scores: Table) -> None:
+        """Write a block of rows."""
         raise NotImplementedError
 
     def end(self) -> None:
@@ -54,25 +56,25 @@ class Csv(Format):
     def begin(self) -> None:
         self.stream.write(",".join(self.columns).encode() + b"\n")
 
-    def write(self, scores: Scores) -> None:
+    def write(self, scores: Table) -> None:
         def cells(name: str, values: Any) -> list[str]:
             if name == "path":
                 return [_path_cell(path) for path in values]
             if self.columns[name] is float:
-                is_novelty = np.array_equal(values, scores.novelty, equal_nan=True)
-                return novelty if is_novelty else _figures(values)
+                return figures(np.asarray(values, float).tobytes())
             if self.columns[name] is bool:
                 return ["true" if flag else "false" for flag in values.tolist()]
             spelt = {value: _cell(printable(str(value))) for value in set(values)} | {None: ""}
             return [spelt[value] for value in values]
 
-        novelty = _figures(scores.novelty)  # It is usually the reject score too.
-        rows = zip(*starmap(cells, vars(scores).items()), strict=True)
+        # Novelty is usually the reject score too.
+        figures = cache(lambda column: _figures(np.frombuffer(column)))
+        rows = zip(*(cells(name, getattr(scores, name)) for name in self.columns), strict=True)
         self.stream.write("\n".join([*map(",".join, rows), ""]).encode())
 
     def whole_rows(self) -> Iterator[tuple[int, bool, bool]]:
         end, record = len(self.stream.readline()), b""
-        for line in _whole_lines(self.stream):
+        for line in whole_lines(self.stream):
             record += line
             if record.count(b'"') % 2:
                 continue  # A quoted name holds a line break.
@@ -87,21 +89,21 @@ class Csv(Format):
 class JsonLines(Format):
     """One JSON object a line. Missing values are null."""
 
-    def write(self, scores: Scores) -> None:
-        encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+    def write(self, scores: Table) -> None:
+        self.stream.write("".join([_encode(row) + "\n" for row in self._rows(scores)]).encode())
 
+    def _rows(self, scores: Table) -> Iterator[dict[str, Any]]:
         def plain(name: str, values: Any) -> list[Any]:
             if self.columns[name] is float:
                 return [float(text) if text else None for text in _figures(values)]
             return values.tolist() if self.columns[name] is bool else _texts(values)
 
-        rows = zip(*starmap(plain, vars(scores).items()), strict=True)
-        lines = [encode(dict(zip(self.columns, row, strict=True))) + "\n" for row in rows]
-        self.stream.write("".join(lines).encode())
+        rows = zip(*(plain(name, getattr(scores, name)) for name in self.columns), strict=True)
+        return (dict(zip(self.columns, row, strict=True)) for row in rows)
 
     def whole_rows(self) -> Iterator[tuple[int, bool, bool]]:
         end = 0
-        for line in _whole_lines(self.stream):
+        for line in whole_lines(self.stream):
             try:
                 row = json.loads(line)
             except ValueError:
@@ -125,9 +127,9 @@ class Parquet(Format):
         # Through a buffer, so that a failed write leaves Arrow nothing to trip over at exit.
         self._encoded = io.BytesIO()
         self._writer = parquet.ParquetWriter(self._encoded, self._schema)
-        self._waiting: list[Scores] = []
+        self._waiting: list[Table] = []
 
-    def write(self, scores: Scores) -> None:
+    def write(self, scores: Table) -> None:
         self._waiting.append(scores)
         if sum(map(len, self._waiting)) >= _ROWS_A_GROUP:
             self._write_group()
@@ -139,11 +141,12 @@ class Parquet(Format):
         self.stream.write(self._encoded.getvalue())
 
     def _write_group(self) -> None:
+        joined = vars(Table.join(self._waiting))
         columns = {
-            name: _texts(values)
-            if isinstance(values, list)
-            else self._arrow.array(values, from_pandas=True)
-            for name, values in vars(Scores.join(self._waiting)).items()
+            name: _texts(joined[name])
+            if kind is str
+            else self._arrow.array(joined[name], from_pandas=True)
+            for name, kind in self.columns.items()
         }
         self._writer.write_table(self._arrow.table(columns, schema=self._schema))
         self.stream.write(self._encoded.getvalue())
@@ -152,37 +155,68 @@ class Parquet(Format):
         self._waiting.clear()
 
 
+class GeoJson(JsonLines):
+    """A feature for each row, as RFC 7946 asks. Rows also have the `ring` of their corners."""
+
+    def begin(self) -> None:
+        self.stream.write(_COLLECTION)
+        self._separator = ""
+
+    def write(self, scores: Table) -> None:
+        for row, ring in zip(self._rows(scores), scores.ring.tolist(), strict=True):
+            geometry = {"type": "Polygon", "coordinates": [ring]}
+            feature = _encode({"type": "Feature", "properties": row, "geometry": geometry})
+            self.stream.write(f"{self._separator}\n{feature}".encode())
+            self._separator = ","
+
+    def end(self) -> None:
+        self.stream.write(b"\n]}\n")
+
+
 FORMATS: dict[str, type[Format]] = {
     ".csv": Csv,
     ".jsonl": JsonLines,
     ".ndjson": JsonLines,
     ".parquet": Parquet,
 }
+DETECTION_FORMATS = FORMATS | {".geojson": GeoJson}
 
 
-def format_of(path: str | os.PathLike[str]) -> type[Format]:
+def format_of(
+    path: str | os.PathLike[str], formats: dict[str, type[Format]] = FORMATS
+) -> type[Format]:
     """The format that the extension of `path` names."""
     try:
-        return FORMATS[os.path.splitext(path)[1].lower()]
+        return formats[os.path.splitext(path)[1].lower()]
     except KeyError:
-        raise PyklrError(f"{path}: the output must end in .csv, .jsonl or .parquet") from None
+        *others, last = (ending for ending in formats if ending != ".ndjson")
+        raise PyklrError(f"{path}: the output must end in {', '.join(others)} or {last}") from None
 
 
 def holds_results(path: str, start: bytes) -> bool:
-    """Whether a file that begins with `start` has the header that one of these formats writes."""
-    first = start.partition(b"\n")[0].rstrip(b"\r")
+    """Whether a file that begins with `start` has the header of scores.
+
+    A table to which its user has added a column is no longer just results.
+    """
+    names = _column_names(path, start)
+    return names in ([*FIRST_COLUMNS], [*columns_for((len(names) - len(FIRST_COLUMNS)) // 2)])
+
+
+def holds_detections(path: str, start: bytes) -> bool:
+    return start.startswith(_COLLECTION) or _column_names(path, start) == [*DETECTION_COLUMNS]
+
+
+def _column_names(path: str, start: bytes) -> list[str]:
     if start.startswith(b"PAR1"):
         try:
-            names = import_extra("pyarrow.parquet", "parquet").read_schema(path).names
+            return import_extra("pyarrow.parquet", "parquet").read_schema(path).names
         except (ValueError, OSError):
-            return False
-    else:
-        try:
-            names = [*json.loads(first)]
-        except (ValueError, TypeError):
-            names = first.decode(errors="replace").split(",")
-    # A table to which its user has added a column is no longer just results.
-    return names in ([*FIRST_COLUMNS], [*columns_for((len(names) - len(FIRST_COLUMNS)) // 2)])
+            return []
+    first = start.partition(b"\n")[0].rstrip(b"\r")
+    try:
+        return [*json.loads(first)]
+    except (ValueError, TypeError):
+        return first.decode(errors="replace").split(",")
 
 
 def _figures(values: np.ndarray) -> list[str]:
@@ -211,7 +245,7 @@ def _path_cell(path: str) -> str:
     return _cell("./" + path if _FORMULA.match(path) or _NUMBER.fullmatch(path) else path)
 
 
-def _whole_lines(stream: BinaryIO) -> Iterator[bytes]:
+def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
     """Lines up to one that was cut short, or that a power cut left with a hole of zeros."""
     for line in stream:
         if not line.endswith(b"\n") or b"\0" in line:

@@ -11,28 +11,30 @@ from typing import TYPE_CHECKING, Any
 
 from pyklr.chips import ChipList, Convention
 from pyklr.runtime.lazy import cached_property
-from pyklr.scoring.scores import columns_for
 
 if TYPE_CHECKING:
+    from pyklr.detection.detector import Detector
     from pyklr.recognition.recognizer import Recognizer
 
 _DIFFERENCES = {
     "columns": "it began with another --top, or another release of pyklr",
+    "options": "it began with another --all or --overlay",
     "model": "it began with another model",
     "convention": "it began with other --pixels or --shadow",
-    "chips": "it began with other chips, or in another folder",
+    "chips": "it began with other chips or scenes, or in another folder",
     "spacing": "it began with another --spacing, or other spacings in a manifest",
 }
 
 
 @dataclass(frozen=True)
 class Job:
-    """A model, the chips to score and how to read them. Back end and threads do not count."""
+    """A model, its chips or scenes, and how to read them. Back end and threads do not count."""
 
-    model: "Recognizer"
+    model: "Recognizer | Detector"
     chips: ChipList
     convention: Convention
-    top: int = 1
+    columns: dict[str, type]
+    options: tuple[Any, ...] = ()  # plain values of others that change the output
 
     @cached_property
     def files(self) -> list[str]:
@@ -62,7 +64,8 @@ class Job:
         )
         spacings = [self.chips.spacing, *(facts.spacing for facts in self.chips.listed or ())]
         return {
-            "columns": list(columns_for(self.top)),
+            "columns": list(self.columns),
+            "options": list(self.options),
             "model": self.model.fingerprint,
             "convention": vars(self.convention),
             "chips": hashlib.sha256(names.encode(errors="surrogatepass")).hexdigest(),

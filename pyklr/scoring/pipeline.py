@@ -1,7 +1,9 @@
 """Scoring chip files or a Dask array, on this machine's threads or on a cluster."""
 
 import os
+import warnings
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -23,6 +25,7 @@ Path = str | os.PathLike[str]
 
 BLOCK = 512  # Chips read and classified at once.
 _MOST_A_TASK = 16 * BLOCK
+_WINDOWS_A_SCENE = 10  # by area
 
 
 def score_paths(
@@ -52,10 +55,12 @@ def score_paths(
     if client is None:
         check_jobs(n_jobs)
         # Even counting the cores takes longer than a few chips do.
-        return map_on_threads(work, blocks(chips), n_jobs if len(chips) > BLOCK else 1)
+        return _warning_of_scenes(
+            map_on_threads(work, blocks(chips), n_jobs if len(chips) > BLOCK else 1)
+        )
     from pyklr.scoring.cluster import map_on_cluster
 
-    return map_on_cluster(work, chips, client, BLOCK, _MOST_A_TASK)
+    return _warning_of_scenes(map_on_cluster(work, chips, client, BLOCK, _MOST_A_TASK))
 
 
 def score_array(
@@ -93,13 +98,39 @@ def _orders(
     return model.for_scoring(), convention or model.convention, min(top, len(model.classes_))
 
 
-def _score_files(model: "Recognizer", convention: Convention, top: int, chips: ChipList) -> Scores:
+def _score_files(
+    model: "Recognizer", convention: Convention, top: int, chips: ChipList
+) -> tuple[Scores, list[str]]:
+    """With the names of the images that look like scenes."""
+    sizes: dict[str, float] = {}
+
     def of_block(part: ChipList) -> Scores:
-        features, errors = read_features(model.trained, part, convention)
+        features, errors = read_features(model.trained, part, convention, sizes.__setitem__)
         decisions = decide_features(model.trained, features, 1)
         return scores_of(decisions, model.classes_, part.names, errors, top)
 
-    return Scores.join(map(of_block, blocks(chips)))
+    scores, most = (
+        Scores.join(map(of_block, blocks(chips))),
+        _WINDOWS_A_SCENE * model.recipe.side**2,
+    )
+    named = zip(chips.names, chips.entries(), strict=True) if sizes else ()
+    return scores, [name for name, (path, _) in named if sizes.get(path, 0) > most]
+
+
+def _warning_of_scenes(
+    results: Generator[tuple[Scores, list[str]], None, None],
+) -> Generator[Scores, None, None]:
+    is_said = False
+    with closing(results):
+        for scores, scenes in results:
+            if scenes and not is_said:
+                warnings.warn(
+                    f"{scenes[0]} is many times the model's window, and only the centre of such an "
+                    "image is scored: to search a whole scene, use pyklr detect",
+                    stacklevel=2,
+                )
+                is_said = True
+            yield scores
 
 
 def _score_chunk(

@@ -1,23 +1,15 @@
-"""A results file that appears only when whole, and the partial file from which a job resumes.
+"""A file of scores that appears only when whole, and whose unfinished rows can be resumed."""
 
-Rows go to NAME.partial, and NAME.job records what they were scored with. The last step renames
-NAME.partial to NAME, so an earlier NAME survives any fault.
-"""
-
-import json
 import os
-import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import BinaryIO
 
 from pyklr.errors import PyklrError
-from pyklr.runtime.atomic import atomic_write
 from pyklr.scoring.formats import Format, format_of
 from pyklr.scoring.job import Job
 from pyklr.scoring.scores import Scores
+from pyklr.scoring.unfinished import Unfinished, naming
 
 
 @dataclass
@@ -37,12 +29,12 @@ class Results:
         self.on_terminal = writer.stream.isatty()
         self._writer, self._name = writer, name
         if not self.tally.rows:
-            with _blaming(name):
+            with naming(name):
                 writer.begin()
 
     def write(self, scores: Scores) -> None:
         """Add a block of rows, and hand them to the system so that a kill loses none."""
-        with _blaming(self._name):
+        with naming(self._name):
             self._writer.write(scores)
             self._writer.stream.flush()
         self.tally.rows += len(scores)
@@ -51,15 +43,9 @@ class Results:
 
     def end(self) -> None:
         """Finish the stream after its last row."""
-        with _blaming(self._name):
+        with naming(self._name):
             self._writer.end()
             self._writer.stream.flush()
-
-
-def work_files(path: str | os.PathLike[str]) -> tuple[Path, Path]:
-    """The partial file and the job record that belong to an output."""
-    target = Path(os.path.realpath(path))
-    return target.with_name(f"{target.name}.partial"), target.with_name(f"{target.name}.job")
 
 
 @contextmanager
@@ -68,80 +54,21 @@ def results_file(path: str | os.PathLike[str], job: Job, resume: bool = False) -
 
     With `resume`, the whole rows of an earlier run are kept, and `tally.rows` says how many.
     """
-    name, kind = os.fspath(path), format_of(path)
-    target = Path(os.path.realpath(path))
-    partial, record = work_files(path)
-    stream = _open_locked(partial, name)
-    try:
-        writer, tally, end = kind(stream, job.top), Tally(), 0
-        if resume and os.fstat(stream.fileno()).st_size:
-            _check_same_job(job, record, name)
+    kind = format_of(path)
+    with closing(Unfinished(path, job)) as work:
+        writer, tally, end = kind(work.stream, job.columns), Tally(), 0
+        if resume and work.has_earlier_rows():
             for end, accepted, failed in writer.whole_rows():  # noqa: B007
                 tally = Tally(tally.rows + 1, tally.accepted + accepted, tally.failed + failed)
             if tally.rows > len(job.chips):
-                raise PyklrError(f"{partial}: holds more rows than there are chips")
-        with _blaming(name):
-            stream.seek(end)
-            stream.truncate()
-            if target.exists():
-                partial.chmod(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
-            if not tally.rows:
-                # Old rows must be gone for good before a record vouches for the file.
-                os.fsync(stream.fileno())
-                with atomic_write(record) as file:
-                    file.write(json.dumps(job.identity()).encode())
+                raise PyklrError(f"{work.partial}: holds more rows than there are chips")
+        work.go_on_from(end)
         try:
-            results = Results(writer, name, tally)
+            results = Results(writer, work.name, tally)
             yield results
             results.end()
         except BaseException:
             if not (kind.resumable and tally.rows):
-                record.unlink()
-                partial.unlink()
+                work.remove()
             raise
-        with _blaming(name):
-            os.fsync(stream.fileno())
-            partial.replace(target)
-            record.unlink(missing_ok=True)
-    finally:
-        # After a full disk, closing fails again on the same unwritten bytes.
-        with suppress(OSError):
-            stream.close()
-
-
-def _open_locked(partial: Path, name: str) -> BinaryIO:
-    """The lock belongs to the process, so a killed run never leaves a stale one."""
-    import fcntl
-
-    with _blaming(name):
-        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-    stream = os.fdopen(descriptor, "r+b")
-    try:
-        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # The other run may have finished, and renamed the file, since it was opened.
-        if os.path.samestat(os.fstat(descriptor), partial.stat()):
-            return stream
-    except (BlockingIOError, FileNotFoundError):
-        pass
-    stream.close()
-    raise PyklrError(f"{name}: another run is writing this file")
-
-
-def _check_same_job(job: Job, record: Path, name: str) -> None:
-    try:
-        difference = job.difference(json.loads(record.read_bytes()), record.stat().st_mtime)
-    except (FileNotFoundError, ValueError):
-        difference = f"{record.name} is missing or damaged"
-    if difference:
-        raise PyklrError(
-            f"{name}: cannot resume, because {difference}; leave out --resume to start again"
-        )
-
-
-@contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    """Have an error from the system name the output as the user knows it."""
-    try:
-        yield
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, name) from error
+        work.become_output()

@@ -84,7 +84,10 @@ class SceneEvaluation:
     def shares(self, label: Any = None) -> dict[str, Share]:
         """Of all marks, or of those with one label."""
         among = np.ones(len(self.truth), bool) if label is None else self.truth == label
-        is_found, is_known = self.mark_scores >= self.threshold, np.array([each in self.classes for each in self.truth], bool)
+        is_found, is_known = (
+            self.mark_scores >= self.threshold,
+            np.array([each in self.classes for each in self.truth], bool),
+        )
         return {
             "found": Share.of(is_found, among),
             "found_and_named": Share.of(is_found & (self.given == self.truth), among & is_known),
@@ -101,7 +104,10 @@ class SceneEvaluation:
         for scene in self.scenes:
             found, marks = scene.found, scene.marks
             if label is not None:
-                found, marks = found[found.label.astype(object) == label], marks[scene.labels == label]
+                found, marks = (
+                    found[found.label.astype(object) == label],
+                    marks[scene.labels == label],
+                )
             taken = measures.match(found.box, marks, measures.by_overlap)
             scores.append(found.score[counted := scene.counted(found, taken)])
             hits.append(taken[counted] >= 0)
@@ -157,7 +163,7 @@ def evaluate_scenes(
         found = detector.detect_in(scene, advance)
         names = np.fromiter((spelt[label] for label in labels), object, len(labels))
         own = scene.spacing or scene.convention.turned(detector.spacing_)
-        area, taken = Area.of(np.prod(scene.shape), own), measures.match(found.box, marks, fit)
+        area, taken = Area.of(scene.shape, own), measures.match(found.box, marks, fit)
         return Judged(opened[-1], scene.name, marks, names, doubtful, found, taken, area)
 
     results = [*map_scenes(open_one, judge, marked, detector.n_jobs, advance)]

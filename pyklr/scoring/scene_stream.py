@@ -36,7 +36,9 @@ def map_scenes(
             return work(opened, None)
         return partial(work, opened, advance)
 
-    with closing(map_on_threads(partial(_or_error, begin), items, n_jobs if are_many else 1)) as begun:
+    with closing(
+        map_on_threads(partial(_or_error, begin), items, n_jobs if are_many else 1)
+    ) as begun:
         for result in begun:
             if isinstance(result, partial):
                 result = _or_error(result)

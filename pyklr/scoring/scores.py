@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import chain
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -20,6 +20,10 @@ FIRST_COLUMNS = {
     "error": str,
 }
 
+DETECTION_COLUMNS = {"path": str, "label": str, "accepted": bool} | dict.fromkeys(
+    ("score", "xmin", "ymin", "xmax", "ymax", "probability", "azimuth"), float
+)
+
 
 def columns_for(top: int) -> dict[str, type]:
     """The name and type of each column of results that give the `top` likeliest classes."""
@@ -29,7 +33,26 @@ def columns_for(top: int) -> dict[str, type]:
     return columns
 
 
-class Scores(SimpleNamespace):
+class Table(SimpleNamespace):
+    """Columns of one length, which begin with `path`. Those of text are lists."""
+
+    path: list[str]
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+    @classmethod
+    def join(cls, blocks: Iterable[Self]) -> Self:
+        """All of `blocks` as one."""
+        parts = [vars(block) for block in blocks]
+
+        def joined(values: list[Any]) -> Any:
+            return list(chain(*values)) if isinstance(values[0], list) else np.concatenate(values)
+
+        return cls(**{name: joined([part[name] for part in parts]) for name in parts[0]})
+
+
+class Scores(Table):
     """One entry a chip, in order. `pandas.DataFrame(vars(scores))` makes a table of it.
 
     A chip that failed has its `error`, no label, NaN for its numbers and `accepted` false.
@@ -37,7 +60,6 @@ class Scores(SimpleNamespace):
     asked for, `label_2`, `probability_2` and so on follow.
     """
 
-    path: list[str]
     label: list[Any]
     accepted: np.ndarray
     novelty: np.ndarray
@@ -46,18 +68,13 @@ class Scores(SimpleNamespace):
     probability: np.ndarray
     azimuth: np.ndarray
 
-    def __len__(self) -> int:
-        return len(self.path)
-
     @classmethod
-    def join(cls, blocks: Iterable["Scores"]) -> "Scores":
-        """All of `blocks` as one."""
-        parts = [vars(block) for block in list(blocks) or [_empty()]]
-
-        def joined(values: list[Any]) -> Any:
-            return list(chain(*values)) if isinstance(values[0], list) else np.concatenate(values)
-
-        return cls(**{name: joined([part[name] for part in parts]) for name in parts[0]})
+    def join(cls, blocks: Iterable[Self]) -> Self:
+        columns = columns_for(1).items()
+        empty: dict[str, Any] = {
+            name: [] if kind is str else np.empty(0, kind) for name, kind in columns
+        }
+        return super().join(list(blocks) or [cls(**empty)])
 
 
 def scores_of(
@@ -84,8 +101,3 @@ def scores_of(
             chances = decisions.scores[np.arange(len(names)), ranked]
             columns += [labels(classes[ranked]), numbers(chances)]
     return Scores(**dict(zip(columns_for(top), columns, strict=True)))
-
-
-def _empty() -> Scores:
-    columns = columns_for(1).items()
-    return Scores(**{name: [] if kind is str else np.empty(0, kind) for name, kind in columns})

@@ -28,7 +28,7 @@ def scores_of(paths, labels, errors=None):
 
 def written(kind, *blocks):
     stream = io.BytesIO()
-    writer = kind(stream)
+    writer = kind(stream, COLUMNS)
     writer.begin()
     for block in blocks:
         writer.write(block)
@@ -118,14 +118,14 @@ def test_a_file_cut_anywhere_gives_exactly_its_whole_rows(kind, rows):
         for number, (_, _, error) in enumerate(rows)
     ]
     for cut in range(len(data) + 1):
-        found = list(kind(io.BytesIO(data[:cut])).whole_rows())
+        found = list(kind(io.BytesIO(data[:cut]), COLUMNS).whole_rows())
         assert found == [row for row in expected if row[0] <= cut]
 
 
 @pytest.mark.parametrize("kind", [Csv, JsonLines])
 def test_rows_after_a_hole_of_zeros_do_not_count(kind):
     data = written(kind, MIXED, MIXED).replace(b"is empty", bytes(8), 1)
-    assert len(list(kind(io.BytesIO(data)).whole_rows())) == 1
+    assert len(list(kind(io.BytesIO(data), COLUMNS).whole_rows())) == 1
 
 
 def test_the_extension_chooses_the_format():

@@ -14,14 +14,17 @@ from pyklr.features.texture import Texture
 
 VERSION = 1
 _NEAR, _WIDE = Texture(32, 6, 12), Texture(WIDE_SIDE, 3, 6)
-_MIDDLE, _BOX = slice(8, 24), slice(10, 22)  # of the near patch: a little more than the box, and less
+_MIDDLE, _BOX = (
+    slice(8, 24),
+    slice(10, 22),
+)  # of the near patch: a little more than the box, and less
 _BRIGHTEST = 1.5  # times the middle's peak, in root magnitude
 _NEAR_WEIGHTS, _WIDE_WEIGHTS = (1, 0.25), (0.6, 0.3)  # of edges and of brightness
 _SIZE_WEIGHT, _STRENGTH_WEIGHT = 0.15, 0.3
 _TINY = np.float32(1e-6)
 N_FEATURES = sum(each.edges.count + each.brightness.count for each in (_NEAR, _WIDE)) + 3
 
-# A mirroring is a number whose bits say: left to right, top to bottom, and then across the diagonal.
+# The bits of a mirroring say: left to right, top to bottom, and then across the diagonal.
 MIRRORINGS = 8
 
 
@@ -30,7 +33,9 @@ class Described(NamedTuple):
     flatness: np.ndarray  # the share of the box that is missing, or at its highest value
 
 
-def describe(pyramid: Pyramid, found: np.ndarray, mirrorings: np.ndarray | None = None) -> Described:
+def describe(
+    pyramid: Pyramid, found: np.ndarray, mirrorings: np.ndarray | None = None
+) -> Described:
     middles, sides = boxes.centres(found), boxes.sides(found)
     sizes = np.minimum(boxes.sizes(found), pyramid.sizes.largest)[:, None]
     near = pyramid.patches(boxes.around(middles, CONTEXT * sides), _NEAR.side)

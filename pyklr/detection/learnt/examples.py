@@ -1,4 +1,4 @@
-"""The examples that a stage learns from: the boxes that reach it, and shaken copies of the marks."""
+"""What a stage learns from: the boxes that reach it, and shaken copies of the marks."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _AT_ONCE = 256
 
 
 class Course(NamedTuple):
-    """A box's score rises from 0 to 1 between the two `overlaps`. From `near` on, it learns a move."""
+    """A box's score rises from 0 to 1 between two `overlaps`. From `near` on, it has a move."""
 
     overlaps: tuple[float, float]
     near: float
@@ -50,12 +50,19 @@ def examples_in(
     is_on_target = _nearest(found, lesson.marks)[1] > _ON_TARGET
     marks = repeated(lesson.marks[lesson.owned_by(pyramid.tile)], copies.shaken)
     sides = boxes.sizes(marks)[:, None] if course.squares else boxes.sides(marks)
-    middles = boxes.centres(marks) + random.normal(0, _SHAKEN_CENTRE, (len(marks), 2)) * boxes.sides(marks)
-    sides = np.minimum(sides * random.lognormal(0, _SHAKEN_SIZE, sides.shape), pyramid.sizes.longest)
+    middles = boxes.centres(marks) + random.normal(
+        0, _SHAKEN_CENTRE, (len(marks), 2)
+    ) * boxes.sides(marks)
+    sides = np.minimum(
+        sides * random.lognormal(0, _SHAKEN_SIZE, sides.shape), pyramid.sizes.longest
+    )
     found = repeated(found, np.where(is_on_target, copies.on_target, copies.elsewhere))
     found = np.vstack([found, boxes.around(middles, sides)])
 
-    (marks, overlaps), mirrorings = _nearest(found, lesson.marks), random.integers(MIRRORINGS, size=len(found))
+    (marks, overlaps), mirrorings = (
+        _nearest(found, lesson.marks),
+        random.integers(MIRRORINGS, size=len(found)),
+    )
     features = np.empty((len(found), N_FEATURES), np.float32)
     for rows in split(len(found), _AT_ONCE):
         features[rows] = describe(pyramid, found[rows], mirrorings[rows]).features

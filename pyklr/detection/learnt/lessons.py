@@ -57,21 +57,31 @@ class Lessons:
         self.convention, self.kernels, self.n_jobs = convention, kernels, n_jobs
         opened = thread_map(self._facts, marked, n_jobs)
         if (count := sum(len(each.boxes) for each in opened)) < _FEWEST_TARGETS:
-            raise SceneError(f"a detector needs {_FEWEST_TARGETS} marked targets, and there are {count}")
+            raise SceneError(
+                f"a detector needs {_FEWEST_TARGETS} marked targets, and there are {count}"
+            )
         self.bands, spacings = opened[0].scene.bands, [each.scene.spacing for each in opened]
         # Where some scenes have no spacing, sizes can only be learnt in pixels.
         self.spacing = training_spacing(spacings, spacings) if all(spacings) else None
         given = [label for each in opened for label in each.labels]
         self.spelt = spellings(given)
-        self.classes, self.counts = np.unique([self.spelt[label] for label in given], return_counts=True)
-        scales = [framed(each.scene, self.spacing, self.bands, np.inf, kernels).scale for each in opened]
-        self.marks = np.vstack([each.boxes / scale for each, scale in zip(opened, scales, strict=True)])
+        self.classes, self.counts = np.unique(
+            [self.spelt[label] for label in given], return_counts=True
+        )
+        scales = [
+            framed(each.scene, self.spacing, self.bands, np.inf, kernels).scale for each in opened
+        ]
+        self.marks = np.vstack(
+            [each.boxes / scale for each, scale in zip(opened, scales, strict=True)]
+        )
         for each, scale in zip(opened, scales, strict=True):
             if boxes.sides(each.boxes / scale).max(initial=0) > _LONGEST_SIDE:
-                raise SceneError(f"{each.scene.name}: a box passes the limit of {_LONGEST_SIDE} pixels a side")
+                raise SceneError(
+                    f"{each.scene.name}: a box passes the limit of {_LONGEST_SIDE} pixels a side"
+                )
         self.sizes = Sizes.of(self.marks)
         self._patch = _PATCH_OF_GROUND * float(np.median(boxes.sizes(self.marks)))
-        self.area = Area.total([Area.of(np.prod(each.scene.shape), each.scene.spacing) for each in opened])
+        self.area = Area.total([Area.of(each.scene.shape, each.scene.spacing) for each in opened])
 
     def __len__(self) -> int:
         return len(self._marked)
@@ -85,8 +95,12 @@ class Lessons:
             scene, marks, labels, doubtful = self._marked[number].open(*self._reading)
             frame = Frame(scene, self.spacing, self.kernels)
             names = np.array([self.spelt[label] for label in labels], self.classes.dtype)
-            lesson = Lesson(number, marks / frame.scale, names, doubtful / frame.scale, self._folding(number))
-            results = frame.map(lambda tile: work(lesson, tile), layout or self.sizes.layout(), self.n_jobs)
+            lesson = Lesson(
+                number, marks / frame.scale, names, doubtful / frame.scale, self._folding(number)
+            )
+            results = frame.map(
+                lambda tile: work(lesson, tile), layout or self.sizes.layout(), self.n_jobs
+            )
             self._advance()
             return lesson, results
 
@@ -105,4 +119,6 @@ class Lessons:
             fold = number * FOLDS * _RUNS_A_FOLD // len(self) % FOLDS
             return lambda found: np.full(len(found), fold)
         offset = number * (self.area.megapixels * 1e6 / len(self) < (3 * self._patch) ** 2)
-        return lambda found: (offset + (boxes.centres(found) // self._patch).astype(int) @ [1, 2]) % FOLDS
+        return lambda found: (
+            (offset + (boxes.centres(found) // self._patch).astype(int) @ [1, 2]) % FOLDS
+        )

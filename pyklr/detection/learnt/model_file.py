@@ -53,7 +53,9 @@ def parse(header: Header, arrays: Arrays, backend: str, n_jobs: int | None) -> L
         centre, axes, atoms, weights = (arrays[f"stage.{number}.{name}"] for name in _PARTS)
         stages.append(Stage(Projection(centre, axes), float(gamma), atoms, weights, kernels))
     if "namer" in header:
-        its_arrays = {name.removeprefix(_NAMER): arrays[name] for name in arrays if name.startswith(_NAMER)}
+        its_arrays = {
+            name.removeprefix(_NAMER): arrays[name] for name in arrays if name.startswith(_NAMER)
+        }
         namer = model_file.parse(header["namer"], its_arrays, backend, n_jobs)[0]
     sizes = Sizes(**own["sizes"])
     search = LearntSearch(

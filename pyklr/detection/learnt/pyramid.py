@@ -27,9 +27,13 @@ class Sizes(NamedTuple):
     @classmethod
     def of(cls, marks: np.ndarray) -> Self:
         small, large = np.quantile(boxes.sizes(marks), [0.02, 0.99]) * [0.8, 1.2]
-        first, last = (np.abs(np.log(BLOCKS * CELLS_A_TARGET / size)).argmin() for size in (small, large))
+        first, last = (
+            np.abs(np.log(BLOCKS * CELLS_A_TARGET / size)).argmin() for size in (small, large)
+        )
         lengths = boxes.sides(marks).max(axis=1)
-        longest = max(min(1.25 * lengths.max(), 2 * np.quantile(lengths, 0.99)), BLOCKS[last] * CELLS_A_TARGET)
+        longest = max(
+            min(1.25 * lengths.max(), 2 * np.quantile(lengths, 0.99)), BLOCKS[last] * CELLS_A_TARGET
+        )
         return cls(tuple(BLOCKS[first : last + 1].tolist()), float(large), float(longest))
 
     @property
@@ -41,7 +45,9 @@ class Sizes(NamedTuple):
         """Its margin holds all that can bear on a candidate of the core."""
         moves = MOST_SHIFT * self.blocks[-1] * CELLS_A_TARGET
         patch = max(CONTEXT * self.longest, SURROUNDINGS * self.largest) * (0.5 + 1 / WIDE_SIDE)
-        reach = moves + max(patch + 2 * 2**self.levels, MOST_SHIFT * self.longest + naming_side / 2 + 1)
+        reach = moves + max(
+            patch + 2 * 2**self.levels, MOST_SHIFT * self.longest + naming_side / 2 + 1
+        )
         margin = max(int(reach) + 1, prescreen.REACH * self.blocks[-1])
         return Layout(max(_TILE, 2 * margin), margin, 3 * 2**self.levels)
 
@@ -72,9 +78,13 @@ class Pyramid:
     def patches(self, areas: np.ndarray, side: int) -> np.ndarray:
         """Each from the coarsest level that still has a pixel for every sample."""
         areas = np.rint(areas * _GRAIN) / _GRAIN - self.tile.origin
-        levels = np.log2(boxes.sides(areas).min(axis=1) / side).clip(0, self.sizes.levels).astype(int)
+        levels = (
+            np.log2(boxes.sides(areas).min(axis=1) / side).clip(0, self.sizes.levels).astype(int)
+        )
         out = np.empty((len(areas), side, side), np.float32)
         for level in set(levels.tolist()):
             image, rows = self._levels[level], levels == level
-            out[rows] = self.kernels.patches(image, areas[rows] / 2**level, (side, side), level == 0)
+            out[rows] = self.kernels.patches(
+                image, areas[rows] / 2**level, (side, side), level == 0
+            )
         return out

@@ -67,7 +67,9 @@ class LearntSearch(Search):
         """The boxes that pass the prescreen and every stage so far, and their scores."""
         found, scores = pyramid.candidates(self.gate.sigmas, self.gate.least_spread)
         for stage in self.stages:
-            outputs = [self._judged(stage, pyramid, found[rows]) for rows in split(len(found), _AT_ONCE)]
+            outputs = [
+                self._judged(stage, pyramid, found[rows]) for rows in split(len(found), _AT_ONCE)
+            ]
             if not outputs:
                 break
             scores, moves = np.hsplit(np.vstack(outputs), [1])
@@ -108,7 +110,9 @@ class LearntSearch(Search):
 
     def _named(self, namer: Trained, tile: Tile, found: Detections) -> Detections:
         middles = boxes.centres(found.box) - tile.origin[:2]
-        decided = decide_crops(namer, cut_crops(tile, middles, namer.recipe.window, self.kernels), 1)
+        decided = decide_crops(
+            namer, cut_crops(tile, middles, namer.recipe.window, self.kernels), 1
+        )
         return replace(found, label=decided.label, probability=decided.scores.max(axis=1))
 
 

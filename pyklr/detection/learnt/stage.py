@@ -47,7 +47,7 @@ def moved(found: np.ndarray, moves: np.ndarray, longest: float) -> np.ndarray:
 
 @dataclass(eq=False)
 class Stage:
-    """`weights` is (atoms, OUTPUTS). During a fit, those that leave out each fold stand beside it."""
+    """`weights` is (atoms, OUTPUTS). During a fit, those without each fold stand beside it."""
 
     projection: Projection
     gamma: float
@@ -60,14 +60,16 @@ class Stage:
 
     def vectors(self, dtype: np.dtype) -> KernelVectors:
         atoms = self.atoms.astype(F64)
-        return self.kernels.vectors(Kernel("rbf", self.gamma), atoms, np.zeros(atoms.shape[1]), dtype)
+        return self.kernels.vectors(
+            Kernel("rbf", self.gamma), atoms, np.zeros(atoms.shape[1]), dtype
+        )
 
     @cached_property
     def _packed(self) -> tuple[KernelVectors, Operand]:
         return self.vectors(F32), self.kernels.operand(self.weights, F32)
 
     def judge(self, features: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
-        """(rows, OUTPUTS). With `folds`, each row's come from weights that have not seen its fold."""
+        """(rows, OUTPUTS). With `folds`, by weights that have not seen each row's fold."""
         vectors, weights = self._packed
         outputs = weights.product(vectors.values(self.projection.of_block(features, self.kernels)))
         own = 0 if folds is None else 1 + folds
@@ -75,7 +77,9 @@ class Stage:
 
     def finished(self) -> "Stage":
         """Without the weights of the folds."""
-        return Stage(self.projection, self.gamma, self.atoms, self.weights[:, :OUTPUTS].copy(), self.kernels)
+        return Stage(
+            self.projection, self.gamma, self.atoms, self.weights[:, :OUTPUTS].copy(), self.kernels
+        )
 
 
 def fit_stage(
@@ -102,7 +106,9 @@ def fit_stage(
     for fold, near in np.ndindex(FOLDS, 2):
         if (rows := (folds == fold) & (is_near == near)).any():
             X, unused = projected[rows], np.zeros((len(atoms), 1))
-            kernels.add_normal_equations(vectors, X, np.zeros(len(X), np.intp), systems[fold, near], unused, n_jobs)
+            kernels.add_normal_equations(
+                vectors, X, np.zeros(len(X), np.intp), systems[fold, near], unused, n_jobs
+            )
             targets[fold, near] = _products(vectors, X, outputs[rows], n_jobs)
 
     def solved(system: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -124,4 +130,5 @@ def _products(
 ) -> np.ndarray:
     """KᵀY, where K holds the kernel vectors of X."""
     blocks = split(len(X), _BLOCK_ROWS)
-    return sum(thread_map(lambda rows: vectors.values(X[rows]).T @ outputs[rows], blocks, n_jobs))
+    parts = thread_map(lambda rows: vectors.values(X[rows]).T @ outputs[rows], blocks, n_jobs)
+    return np.sum(parts, axis=0)

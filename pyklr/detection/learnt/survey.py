@@ -1,4 +1,4 @@
-"""The first pass of a fit: the prescreen that keeps nearly all targets with the fewest candidates."""
+"""The first pass of a fit: a prescreen that keeps nearly all targets with few candidates."""
 
 from typing import NamedTuple
 
@@ -29,10 +29,16 @@ def survey(lessons: Lessons) -> Survey:
     def of_tile(lesson: Lesson, tile: Tile) -> tuple[np.ndarray, ...]:
         pyramid = Pyramid(tile, lessons.sizes, lessons.kernels)
         found = [pyramid.candidates(_HEIGHTS[0], spread) for spread in _LEAST_SPREADS]
-        counts = [len(heights) - np.searchsorted(np.sort(heights), _HEIGHTS) for _, heights in found]
+        counts = [
+            len(heights) - np.searchsorted(np.sort(heights), _HEIGHTS) for _, heights in found
+        ]
         best = [_best_heights(lesson.marks, *each) for each in found]
         own = lesson.marks[lesson.owned_by(tile)]
-        return np.array(counts), np.array(best), describe(pyramid, own).flatness if len(own) else own[:, 0]
+        return (
+            np.array(counts),
+            np.array(best),
+            describe(pyramid, own).flatness if len(own) else own[:, 0],
+        )
 
     results = [[*zip(*tiles, strict=True)] for _, tiles in lessons.map(of_tile)]
     counts = np.sum([each for tiles, _, _ in results for each in tiles], axis=0)
@@ -56,11 +62,20 @@ def survey(lessons: Lessons) -> Survey:
 def _best_heights(marks: np.ndarray, squares: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """For each mark, the highest candidate of about its place and size."""
     order = np.argsort(across := boxes.centres(squares)[:, 0])
-    across, middles, sizes, heights = across[order], boxes.centres(squares)[order], boxes.sizes(squares)[order], heights[order]
+    across, middles, sizes, heights = (
+        across[order],
+        boxes.centres(squares)[order],
+        boxes.sizes(squares)[order],
+        heights[order],
+    )
     best = np.zeros(len(marks))
-    for row, (middle, sides, size) in enumerate(zip(boxes.centres(marks), boxes.sides(marks), boxes.sizes(marks), strict=True)):
+    for row, (middle, sides, size) in enumerate(
+        zip(boxes.centres(marks), boxes.sides(marks), boxes.sizes(marks), strict=True)
+    ):
         reach = np.maximum(_OFF_CENTRE * np.maximum(sides, size), 1.5)
         near = slice(*np.searchsorted(across, middle[0] + [-reach[0], reach[0]]))
-        fits = (np.abs(middles[near, 1] - middle[1]) < reach[1]) & (np.abs(np.log2(sizes[near] / max(size, 3))) < 1)
+        fits = (np.abs(middles[near, 1] - middle[1]) < reach[1]) & (
+            np.abs(np.log2(sizes[near] / max(size, 3))) < 1
+        )
         best[row] = heights[near][fits].max(initial=0)
     return best

@@ -48,7 +48,9 @@ def learn(lessons: Lessons, false_alarms: float | None, seed: int, backend: str)
         threshold=threshold,
         training={
             "scenes": len(lessons),
-            "classes": dict(zip(map(str, lessons.classes.tolist()), lessons.counts.tolist(), strict=True)),
+            "classes": dict(
+                zip(map(str, lessons.classes.tolist()), lessons.counts.tolist(), strict=True)
+            ),
             "target_lengths": [small, large],
             **expected_figures,
         },
@@ -85,9 +87,12 @@ def _cross_validate(
     area, ranked = lessons.area, np.sort(np.concatenate(false))[::-1]
     allowed = int(area.megapixels if false_alarms is None else false_alarms * area.in_units)
     least = _SAFE_SCORE if false_alarms is None else LEAST_SCORE
-    threshold = float(np.nextafter(ranked[allowed:].max(initial=least), 1))
+    bar, scores = ranked[allowed:].max(initial=least), np.concatenate(hits)
+    # False alarms below the weakest target that is found would be let in for nothing.
+    weakest = scores[scores > bar].min(initial=1)
+    threshold = float(np.nextafter(ranked[ranked < weakest].max(initial=bar), 1))
     return threshold, {
-        "expected_found": float(np.sum(np.concatenate(hits) >= threshold) / len(lessons.marks)),
+        "expected_found": float(np.sum(scores >= threshold) / len(lessons.marks)),
         "expected_false_alarms": float(np.sum(ranked >= threshold) / area.in_units),
         "false_alarm_unit": area.unit,
     }

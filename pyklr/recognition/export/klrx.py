@@ -11,8 +11,8 @@ from pyklr.backends.portable import Parts
 from pyklr.chips.convention import CORE_PIXELS
 from pyklr.errors import PyklrError
 from pyklr.features.recipes import require_listed
-from pyklr.recognition.deciding import one_pass_parts
 from pyklr.recognition.archive import KLRX_MAGIC
+from pyklr.recognition.deciding import one_pass_parts
 from pyklr.runtime.atomic import atomic_write
 
 if TYPE_CHECKING:

@@ -36,5 +36,7 @@ def read(path: str, data: bytes, images: Images) -> list[Marked]:
             mark = Mark(box, names[str(each["category_id"])], bool(int(each.get("iscrowd") or 0)))
             scenes[str(each["image_id"])].marks.append(mark)
     except KeyError as error:
-        raise SceneError(f"an entry lacks {error}, or names it as an id that is not listed") from error
+        raise SceneError(
+            f"an entry lacks {error}, or names it as an id that is not listed"
+        ) from error
     return [*scenes.values()]

@@ -33,9 +33,7 @@ def holds_marks(path: str) -> bool:
         return False
 
 
-def read_marks(
-    data: Sequence[str], for_training: bool = True
-) -> tuple[list[Marked], list[str]]:
+def read_marks(data: Sequence[str], for_training: bool = True) -> tuple[list[Marked], list[str]]:
     """Each scene once, with all its marks, and the files that they were read from.
 
     `for_training` chooses among the sets that a YOLO `data.yaml` names.

@@ -28,7 +28,9 @@ def read(path: str) -> list[Marked]:
     ]
 
 
-def _row(label: str, spacing: str, accepted: str, *cells: str) -> tuple[Mark | None, Spacing | None]:
+def _row(
+    label: str, spacing: str, accepted: str, *cells: str
+) -> tuple[Mark | None, Spacing | None]:
     """Results of `pyklr detect` serve as marks too, but for the candidates that were refused."""
     facts = parse_facts(label, "", "", "", "", "", spacing)
     edges = [parse_number(cell, name) for cell, name in zip(cells, _EDGES, strict=True)]
