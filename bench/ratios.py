@@ -21,6 +21,7 @@ BASELINES = (
     "last release",
     "Pillow",
     "AVX-512",
+    "OpenCV",
 )
 PEERS = ("SVC", "intelex SVC", "KernelRidge", "NumPy float32")
 # Ratios on a quiet machine repeat to about a tenth.

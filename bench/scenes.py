@@ -72,10 +72,14 @@ def carabas(data: Path, train: int, test: int) -> dict:
     return evaluate_scenes(detector, unseen, (1, 1), measures.within(10)).summary()
 
 
-def ssdd(data: Path, step: int = 1) -> dict:
+def ssdd_scenes(data: Path) -> list[Marked]:
+    return sorted(read_marks([str(data / "scenes/ssdd.csv")])[0], key=lambda each: each.source)
+
+
+def ssdd(data: Path) -> dict:
     """Every fifth image played no part in choosing the settings."""
-    marked = sorted(read_marks([str(data / "scenes/ssdd.csv")])[0], key=lambda each: each.source)
-    seen = [each for number, each in enumerate(marked) if number % 5][::step]
+    marked = ssdd_scenes(data)
+    seen = [each for number, each in enumerate(marked) if number % 5]
     return evaluate_scenes(Detector().fit_marked(seen), marked[::5]).summary()
 
 
@@ -84,7 +88,7 @@ def main(data: Path, names: list[str]) -> None:
         print(
             name,
             {
-                key: round(value, 3)
+                key: round(float(value), 3)
                 for key, value in figures.items()
                 if isinstance(value, int | float)
             },

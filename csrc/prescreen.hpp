@@ -63,7 +63,7 @@ inline void block_means(const Tile& tile, Index side, float* out) {
 // The sides, in cells, of the three squares around a cell. All are odd.
 struct Windows {
     Index target, guard, outer;
-    float fewest_in_ring, least_spread;
+    float fewest_in_ring, least_spread, most_spread;
 };
 
 class Contrast {
@@ -115,8 +115,9 @@ private:
                 const Floats variance =
                     psub(pdiv(padd(a.squares, b.squares), count), pmul(mean, mean));
                 const Floats least = pmul(own, pset1<Floats>(windows.least_spread));
-                const Floats sigma =
-                    pdiv(psub(own, mean), psqrt(pmax(variance, pmul(least, least))));
+                const Floats most = pmul(own, pset1<Floats>(windows.most_spread));
+                const Floats held = pmin(pmax(variance, pmul(least, least)), pmul(most, most));
+                const Floats sigma = pdiv(psub(own, mean), psqrt(held));
                 return pand(
                     pand(pcmp_le(pset1<Floats>(windows.fewest_in_ring), count), pcmp_lt(mean, own)),
                     sigma);

@@ -25,14 +25,14 @@ Array<float> means_of_blocks(const Array<float>& image, Index side, bool roots) 
 }
 
 py::tuple contrast(const Array<float>& cells, Index target, Index guard, Index outer,
-                   float fewest_in_ring, float least_spread) {
+                   float fewest_in_ring, float least_spread, float most_spread) {
     const Tile tile = tile_of(cells, false);
     require(0 < target && target <= guard && guard < outer && outer <= largest_side &&
                 target & guard & outer & 1,
             "the windows must be odd, and lie within each other");
     Array<float> means({tile.rows, tile.columns}), sigmas({tile.rows, tile.columns});
     released([&, to_means = means.mutable_data(), to_sigmas = sigmas.mutable_data()] {
-        Contrast(tile, {target, guard, outer, fewest_in_ring, least_spread})
+        Contrast(tile, {target, guard, outer, fewest_in_ring, least_spread, most_spread})
             .write(to_means, to_sigmas);
     });
     return py::make_tuple(means, sigmas);

@@ -51,7 +51,13 @@ def OnePass(parts: Parts) -> WholePass: ...
 def Texture(parts: Parts) -> PatchPass: ...
 def block_means(image: np.ndarray, side: int, roots: bool) -> np.ndarray: ...
 def contrast(
-    cells: np.ndarray, target: int, guard: int, outer: int, fewest_in_ring: int, least_spread: float
+    cells: np.ndarray,
+    target: int,
+    guard: int,
+    outer: int,
+    fewest_in_ring: int,
+    least_spread: float,
+    most_spread: float,
 ) -> tuple[np.ndarray, np.ndarray]: ...
 def patches(
     image: np.ndarray, boxes: np.ndarray, rows: int, columns: int, roots: bool

@@ -13,7 +13,7 @@ class Windows(NamedTuple):
     """The odd sides, in cells, of the three squares of a CFAR test around a cell.
 
     The background is the ring between `guard` and `outer`. It counts only if that many of its cells
-    are there, and its spread is taken to be at least `least_spread` times the cell's own mean.
+    are there, and its spread is held between the two shares of the cell's own mean.
     """
 
     target: int
@@ -21,6 +21,7 @@ class Windows(NamedTuple):
     outer: int
     fewest_in_ring: int
     least_spread: float
+    most_spread: float
 
 
 class Imaging:
@@ -46,6 +47,7 @@ class Imaging:
             count, total, squares = _moments(means, windows.outer) - _moments(means, windows.guard)
             usual = total / count
             variance = np.maximum(squares / count - usual**2, (windows.least_spread * means) ** 2)
+            variance = np.minimum(variance, (windows.most_spread * means) ** 2)
             sigmas = (means - usual) / np.sqrt(variance)
         counts = (count >= windows.fewest_in_ring) & (means > usual)
         return means, np.where(counts, sigmas, 0).astype(np.float32)

@@ -12,22 +12,33 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pyklr.detection.search import on_ground, quantile_of_each
 from pyklr.features.sampling import bell, blur, grid
 
-THUMBNAIL, TARGET = 56, 16
+THUMBNAIL, TARGET, REACH = 56, 16, 20  # No body reaches farther from its peak.
 _INNER = 44  # what a vehicle's crop covers of the thumbnail
 
 _AXIS = grid(THUMBNAIL)
 _SMOOTH = blur(_AXIS, _AXIS, 1.2)
-_WITHIN_REACH = np.hypot(_AXIS[:, None], _AXIS) < 1.25 * TARGET
+_WITHIN_REACH = np.hypot(_AXIS[:, None], _AXIS) < REACH
 _SEED = slice(THUMBNAIL // 2 - 2, THUMBNAIL // 2 + 2)
 _GROUND = slice((THUMBNAIL - _INNER) // 2, (THUMBNAIL + _INNER) // 2, 2)
 _IN_ONE_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 
-# These are multiples of the ground's root magnitude, and shares of the peak's.
-_LEAST_PEAK, _BODY_OVER_GROUND, _BODY_OF_PEAK = 1.25, 1.4, (0.35, 0.9)
+# The first is a multiple of the ground's root magnitude, and the second a share of the peak's.
+_LEAST_PEAK, _MOST_OF_PEAK = 1.25, 0.9
 _MOST_FLAT = 0.25  # A body with more of its pixels at one value is a saturated area.
 _SHORTEST_SHADOW, _LONGEST_SHADOW = 10, 16
 _ENLARGE = blur(grid(2 * _INNER, 0.5), grid(_INNER), 0.72)
 _GRAIN = 1.1  # The speckle of new ground is blurred by this many pixels, as that of MSTAR is.
+
+
+class Outline(NamedTuple):
+    """A body is brighter than both these, and its parts may be twice `link` pixels apart."""
+
+    over_ground: float
+    of_peak: float
+    link: int
+
+
+SOLID, SCATTERED = Outline(1.4, 0.35, 1), Outline(1.15, 0.15, 2)
 
 
 class Bodies(NamedTuple):
@@ -39,7 +50,7 @@ class Bodies(NamedTuple):
     is_target_like: np.ndarray
 
     @classmethod
-    def of(cls, roots: np.ndarray) -> Self:
+    def of(cls, roots: np.ndarray, outline: Outline) -> Self:
         """From root magnitudes with NaN for missing ones. A border of zeros is no ground."""
         from scipy import ndimage
 
@@ -52,9 +63,12 @@ class Bodies(NamedTuple):
             seeds.max(axis=1),
             np.add(np.divmod(seeds.argmax(axis=1), 4), _SEED.start),
         )
-        least = np.clip(_BODY_OVER_GROUND * ground, *np.outer(_BODY_OF_PEAK, peak).astype("f4"))
+        least = np.clip(outline.over_ground * ground, outline.of_peak * peak, _MOST_OF_PEAK * peak)
         is_bright = (smooth >= least[:, None, None]) & _WITHIN_REACH
-        parts = ndimage.label(_grown(is_bright), _IN_ONE_PLANE)[0]
+        linked = is_bright
+        for _ in range(outline.link):
+            linked = _grown(linked)
+        parts = ndimage.label(linked, _IN_ONE_PLANE)[0]
         mask = is_bright & (parts == parts[np.arange(len(roots)), row, column][:, None, None])
         own = lit * mask
         flat = (own >= (1 - 1e-5) * own.max(axis=(1, 2), keepdims=True)).sum(axis=(1, 2))
@@ -94,7 +108,7 @@ class Bodies(NamedTuple):
         just_behind = _drawn_up(body, _SHORTEST_SHADOW) & ~near
         darkness = (np.maximum(1 - levels, 0) * just_behind).sum(axis=(1, 2))
         body = _grown(near, corners=False)
-        own = body | (_drawn_up(body, _LONGEST_SHADOW) & (levels < _BODY_OVER_GROUND))
+        own = body | (_drawn_up(body, _LONGEST_SHADOW) & (levels < SOLID.over_ground))
         feathered = _ENLARGE @ own.astype(np.float32) @ _ENLARGE.T
         return feathered, darkness / np.maximum(just_behind.sum(axis=(1, 2)), 1)
 

@@ -57,9 +57,8 @@ def suppress(boxes: np.ndarray) -> np.ndarray:
         shared_area(first, second) > _COVER * least
     )
     leaders = list(range(len(boxes)))
-    for winner, loser in sorted(
-        zip(better[are_rivals].tolist(), worse[are_rivals].tolist(), strict=True)
-    ):
+    pairs = np.column_stack([better, worse])[are_rivals]
+    for winner, loser in pairs[np.argsort(pairs[:, 0], kind="stable")].tolist():
         if leaders[winner] == winner and leaders[loser] == loser:
             leaders[loser] = winner
     return np.array(leaders, np.intp)

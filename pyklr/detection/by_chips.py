@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from pyklr.chips.crop import centre, padded
+from pyklr.chips.limits import SMALLEST_SIDE
 from pyklr.chips.spacing import Spacing
 from pyklr.detection import bodies, boxes, prescreen
 from pyklr.detection.bodies import Bodies
 from pyklr.detection.found import Detections
-from pyklr.detection.search import Search, cut_crops
+from pyklr.detection.search import Search, cut_crops, without_zeros
 from pyklr.features.robust import RobustRecipe
 from pyklr.recognition.answers import Decisions
 from pyklr.recognition.deciding import decide_crops, decide_features
@@ -24,8 +25,12 @@ from pyklr.scenes.tiles import Layout, Tile
 
 _TILE = 1024
 _CELLS_A_TARGET = 8
-_LEAST_SPREAD = 0.002  # far below that of speckle, so that it only keeps rounding out
+_SPREADS = prescreen.Spreads(0.002, 0.12)  # That of speckle lies far from both.
+# A wall or a road in the ring can hide a vehicle. A peak of so few sigmas still passes, if a few
+# cells behind it are darker by this ratio.
+_WITH_SHADOW, _SHADOW_RATIO = 1.5, 0.36
 _AT_ONCE = 64
+_WORTH_A_SECOND_LOOK = 0.6  # of the threshold
 _SAY_OF_OWN_GROUND = 0.2
 # Most clutter that looks like a vehicle casts no shadow. Below the second darkness a score begins
 # to shrink, and at the first it keeps this share.
@@ -33,7 +38,6 @@ _SHADOW_DEPTHS, _WITHOUT_SHADOW = (0.04, 0.14), 0.65
 # Strange ground and the cut raise a known vehicle's novelty. This is the power of 1 − threshold
 # that makes up for it.
 _ALLOWANCE = 1.18
-_BOX_SIDES = (0.6, 0.8, 1.05, 1.4)  # of a usual target, for a model of tight boxes
 
 
 class ChipSearch(Search):
@@ -51,8 +55,11 @@ class ChipSearch(Search):
         self._cuts_out = (
             type(trained.recipe) is RobustRecipe and trained.rejection.score == "novelty"
         )
+        self._of_boxes = getattr(trained.recipe, "boxes", False)
         self.threshold = max(1 - trained.threshold, 0) ** (_ALLOWANCE if self._cuts_out else 1)
-        reach = max(trained.recipe.side / 2 + 6 * self._step, bodies.THUMBNAIL / 2 * self._step)
+        reach = max(
+            trained.recipe.side / 2 + bodies.REACH * self._step, bodies.THUMBNAIL / 2 * self._step
+        )
         margin = max(reach + 2 * self._step + 2, prescreen.REACH * self._block)
         self.layout = Layout(max(_TILE, int(8 * margin)), int(margin) + 1, self._block)
 
@@ -61,12 +68,14 @@ class ChipSearch(Search):
 
     def look(self, tile: Tile) -> Detections:
         strength = tile.strength()
-        cells = self.kernels.block_means(strength, self._block, True)
-        if not cells.all():
-            cells[cells == 0] = np.nan  # A border that has no tag is no ground.
+        cells = without_zeros(self.kernels.block_means(strength, self._block, True))
         core = prescreen.core_in_cells(tile.core, tile.window, self._block)
-        peaks = prescreen.find_peaks(cells, core, self._sigmas, _LEAST_SPREAD, 2, self.kernels)
-        places = peaks.centres * self._block
+        least = min(self._sigmas, _WITH_SHADOW) if self._cuts_out else self._sigmas
+        peaks = prescreen.find_peaks(cells, core, least, _SPREADS, 2, self.kernels)
+        passes = peaks.sigmas > self._sigmas
+        if self._cuts_out:
+            passes |= _cast_shadows(cells, peaks, tile.turns)
+        places = peaks.centres[passes] * self._block
         found = [
             self._examine(tile, strength, places[rows]) for rows in split(len(places), _AT_ONCE)
         ]
@@ -80,23 +89,24 @@ class ChipSearch(Search):
 
     def _examine(self, tile: Tile, strength: np.ndarray, places: np.ndarray) -> Detections:
         thumbnails = boxes.around(places, bodies.THUMBNAIL * self._step)
-        found = Bodies.of(self.kernels.patches(strength, thumbnails, (bodies.THUMBNAIL,) * 2, True))
+        roots = self.kernels.patches(strength, thumbnails, (bodies.THUMBNAIL,) * 2, True)
+        found = Bodies.of(roots, bodies.SCATTERED if self._of_boxes else bodies.SOLID)
         found, places = found.take(found.is_target_like), places[found.is_target_like]
         if not len(places):
             return Detections.none(self.classes)
-        side = self.trained.recipe.side if self._cuts_out else self.trained.recipe.window
-        middles = places + found.shifts() * self._step
-        crops = cut_crops(tile, middles, side, self.kernels)
+        middles, recipe = places + found.shifts() * self._step, self.trained.recipe
         box = np.tile(places, 2) + found.boxes() * self._step
         if self._cuts_out:
-            decided, doubt = self._on_new_ground(crops, found, tile.turns)
-        elif getattr(self.trained.recipe, "boxes", False):
-            decided, sides = self._in_best_box(crops)
-            doubt, box = decided.reject_score, boxes.around(middles, sides[:, None])
+            crops = cut_crops(tile, middles, recipe.side, self.kernels)
+            decided, score = self._on_new_ground(crops, found, tile.turns)
         else:
+            crops = (
+                self._in_boxes(tile, box)
+                if self._of_boxes
+                else cut_crops(tile, middles, recipe.window, self.kernels)
+            )
             decided = decide_crops(self.trained, crops, 1)
-            doubt = decided.reject_score
-        score = 1 - np.asarray(doubt, float).clip(0, 1)
+            score = 1 - decided.reject_score.astype(float).clip(0, 1)
         accepted = (score >= self.threshold) & (score > 0)
         odds = decided.scores.max(axis=1)
         return Detections(box + tile.origin, decided.label, score, accepted, odds, decided.azimuth)
@@ -104,29 +114,49 @@ class ChipSearch(Search):
     def _on_new_ground(
         self, crops: np.ndarray, found: Bodies, turns: int
     ) -> tuple[Decisions, np.ndarray]:
-        """The mean of the features on two grounds owes less to the speckle of either."""
+        """With the scores. The mean of the features on two grounds owes less to either's speckle."""
         trained, (own, darkness) = self.trained, found.with_shadows(turns)
         inside = centre(*crops.shape[1:], trained.recipe.window)
         vehicles, level = np.sqrt(crops) * own, (1 - own) * found.ground[:, None, None]
-        features = np.zeros((len(crops), trained.recipe.n_features), np.float32)
-        for ground in (grounds := bodies.new_grounds()):
-            roots = level * ground
-            roots += vehicles
-            features += trained.features_of(np.square(roots, out=roots)[:, *inside], 1)
-        decided = decide_features(trained, features / len(grounds), 1)
-        as_it_lies = decide_crops(trained, crops[:, *inside], 1).novelty
-        novelty = decided.novelty + _SAY_OF_OWN_GROUND * (as_it_lies - decided.novelty)
-        return decided, 1 - (1 - novelty) * np.interp(
-            darkness, _SHADOW_DEPTHS, [_WITHOUT_SHADOW, 1]
-        )
 
-    def _in_best_box(self, crops: np.ndarray) -> tuple[Decisions, np.ndarray]:
-        """Such a model knows a target only in a box of about its size, so several are tried."""
-        window = crops.shape[-1]
-        sides = np.minimum(2 * np.rint(np.multiply(_BOX_SIDES, self.target_side / 2)), window)
-        cuts = (padded(crops[..., *centre(window, window, int(side))], window) for side in sides)
-        every = Decisions.join([decide_crops(self.trained, cut, 1) for cut in cuts])
-        best = every.reject_score.reshape(len(sides), -1).argmin(axis=0)
-        rows = best * len(crops) + np.arange(len(crops))
-        columns = (*every, every.scores, every.azimuth)
-        return Decisions.of(*(column[rows] for column in columns)), sides[best]
+        def features_on(ground: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+            roots = level[rows] * ground
+            roots += vehicles[rows]
+            return trained.features_of(np.square(roots, out=roots)[:, *inside], 1)
+
+        first, second = bodies.new_grounds()
+        features = features_on(first, slice(None))
+        decided = decide_features(trained, features, 1)
+        for_shadow = np.interp(darkness, _SHADOW_DEPTHS, [_WITHOUT_SHADOW, 1])
+        scores = (1 - decided.novelty) * for_shadow
+        if len(rows := np.flatnonzero(scores > _WORTH_A_SECOND_LOOK * self.threshold)):
+            again = decide_features(trained, (features[rows] + features_on(second, rows)) / 2, 1)
+            as_it_lies = decide_crops(trained, crops[rows][:, *inside], 1).novelty
+            novelty = again.novelty + _SAY_OF_OWN_GROUND * (as_it_lies - again.novelty)
+            scores[rows] = (1 - novelty) * for_shadow[rows]
+            for name in ("label", "scores", "azimuth"):
+                getattr(decided, name)[rows] = getattr(again, name)
+        return decided, scores
+
+    def _in_boxes(self, tile: Tile, tight: np.ndarray) -> np.ndarray:
+        """Crops for a model of tight boxes, whose size the padding shows."""
+        window, crops = self.trained.recipe.window, []
+        shapes = (
+            (boxes.sides(tight)[:, ::-1] + 2 * self._step).clip(SMALLEST_SIDE, window).astype(int)
+        )
+        for crop, shape in zip(
+            cut_crops(tile, boxes.centres(tight), window, self.kernels), shapes, strict=True
+        ):
+            rows, columns = shape[::-1] if tile.turns % 2 else shape
+            top, left = (window - rows) // 2, (window - columns) // 2
+            crops.append(padded(crop[..., top : top + rows, left : left + columns], window))
+        return np.stack(crops)
+
+
+def _cast_shadows(cells: np.ndarray, peaks: prescreen.Peaks, turns: int) -> np.ndarray:
+    away = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)][turns])  # x and y, as in `SHADOWS`
+    behind = np.arange(2, 9)[:, None, None] * away + np.arange(-1, 2)[:, None] * away[::-1]
+    places = (peaks.centres[:, None, None] + behind).clip(0, np.subtract(cells.shape[::-1], 1))
+    rows = cells[places[..., 1].astype(int), places[..., 0].astype(int)].sum(axis=2)
+    darkest = np.fmin.reduce(rows[:, 1:] + rows[:, :-1], axis=1) / 6
+    return darkest < _SHADOW_RATIO * peaks.means

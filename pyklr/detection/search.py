@@ -89,6 +89,13 @@ def cut_crops(tile: Tile, middles: np.ndarray, side: int, kernels: Backend) -> n
     return np.rot90(np.stack(bands, axis=1) if bands[1:] else bands[0], tile.turns, (-2, -1))
 
 
+def without_zeros(values: np.ndarray) -> np.ndarray:
+    """In place, with zeros missing. A border that has no tag is no ground."""
+    if not values.all():
+        values[values == 0] = np.nan
+    return values
+
+
 def on_ground(patches: np.ndarray, ground: np.ndarray) -> np.ndarray:
     """Each patch, in place, with its level of ground where it has no pixels."""
     np.copyto(patches, ground.reshape(-1, *[1] * (patches.ndim - 1)), where=np.isnan(patches))

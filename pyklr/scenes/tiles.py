@@ -18,7 +18,7 @@ from pyklr.scenes.scene import Scene, Window, blaming
 Result = TypeVar("Result")
 
 _STRIP_ROWS = 128
-_PANEL_COLUMNS = 24_576  # A wider scene is walked in panels, so that its strips stay small.
+_HELD_PIXELS = 32e6  # A scene whose row of tiles has more is walked in panels, side by side.
 _GRAIN = 4096  # Steps are whole multiples of its inverse, so that every position is exact.
 
 
@@ -91,7 +91,8 @@ class Frame:
     def _panels(self, layout: Layout) -> Iterator[list[Window]]:
         side = layout.side / max(self.steps.max() / 2, 1)  # A finer scene must still fit in memory.
         rows, columns = (_even_parts(length, side, layout.unit) for length in self.shape)
-        most = max(int(_PANEL_COLUMNS / self.steps[1] / side), 1)
+        a_tile = (side + 2 * layout.margin) * side * self.steps.prod() * self.scene.bands
+        most = max(int(_HELD_PIXELS / a_tile), 1)
         for part in split(len(columns), most):
             yield [Window(r.start, c.start, r.stop, c.stop) for r in rows for c in columns[part]]
 

@@ -17,6 +17,8 @@ from pyklr.runtime.threads import resolve_jobs
 from pyklr.scoring import Scores, cluster, pipeline, score_array, score_paths
 from pyklr.scoring.cluster import map_on_cluster
 from pyklr.scoring.results_file import Results
+from pyklr.scoring.scene_results import detect_paths
+from tests.scenery import sea, ship_detector
 
 
 @pytest.fixture(scope="module")
@@ -161,3 +163,14 @@ def test_killing_workers_midway_loses_and_repeats_no_row(client, model, many, de
     for process in processes[:deaths]:
         os.kill(process, signal.SIGKILL)
     assert_same(Scores.join([first, *blocks]), Scores.join(score_paths(model, many)))
+
+
+def test_scenes_run_on_workers_and_a_bad_one_stops_no_other(client, tmp_path):
+    for seed in range(3):
+        np.save(tmp_path / f"{seed}.npy", sea(seed)[0])
+    (tmp_path / "1.npy").write_bytes(b"")
+    local, remote = ([*detect_paths(ship_detector(), tmp_path, client=c)] for c in (None, client))
+    assert [bool(result.error) for result in remote] == [False, True, False]
+    for got, expected in zip(remote, local, strict=True):
+        np.testing.assert_array_equal(got.found.box, expected.found.box)
+    assert len(remote[0].found) == 4

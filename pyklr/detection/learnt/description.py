@@ -14,10 +14,8 @@ from pyklr.features.texture import Texture
 
 VERSION = 1
 _NEAR, _WIDE = Texture(32, 6, 12), Texture(WIDE_SIDE, 3, 6)
-_MIDDLE, _BOX = (
-    slice(8, 24),
-    slice(10, 22),
-)  # of the near patch: a little more than the box, and less
+_MIDDLE = slice(8, 24)  # of the near patch: a little more than the box
+_MOST_MISSING = 0.75
 _BRIGHTEST = 1.5  # times the middle's peak, in root magnitude
 _NEAR_WEIGHTS, _WIDE_WEIGHTS = (1, 0.25), (0.6, 0.3)  # of edges and of brightness
 _SIZE_WEIGHT, _STRENGTH_WEIGHT = 0.15, 0.3
@@ -30,7 +28,7 @@ MIRRORINGS = 8
 
 class Described(NamedTuple):
     features: np.ndarray
-    flatness: np.ndarray  # the share of the box that is missing, or at its highest value
+    flatness: np.ndarray  # the share of the box's bright pixels that are at its very peak
 
 
 def describe(
@@ -40,16 +38,17 @@ def describe(
     sizes = np.minimum(boxes.sizes(found), pyramid.sizes.largest)[:, None]
     near = pyramid.patches(boxes.around(middles, CONTEXT * sides), _NEAR.side)
     wide = pyramid.patches(boxes.around(middles, SURROUNDINGS * sizes), _WIDE.side)
-    inside = near[:, _BOX, _BOX]
-    top = np.fmax.reduce(inside, axis=(1, 2), keepdims=True)
-    flatness = 1 - (inside < (1 - 1e-5) * top).mean(axis=(1, 2))
-
     ground = quantile_of_each(wide, 0.25)
+    is_mostly_missing = np.isnan(near[:, _MIDDLE, _MIDDLE]).mean(axis=(1, 2)) > _MOST_MISSING
     near, wide = on_ground(near, ground), on_ground(wide, ground)
+    middle = near[:, _MIDDLE, _MIDDLE]
+    peak = np.maximum(middle.max(axis=(1, 2), keepdims=True), np.float32(1e-20))
+    levels = (1 - 1e-5) * peak, (peak + ground[:, None, None]) / 2
+    at_peak, bright = (np.count_nonzero(middle >= level, axis=(1, 2)) for level in levels)
+    flatness = np.where(is_mostly_missing, 1, at_peak / np.maximum(bright, 1))
     if mirrorings is not None:
         near, wide = _mirrored(near, mirrorings), _mirrored(wide, mirrorings)
         sides = np.where(mirrorings[:, None] & 4, sides[:, ::-1], sides)
-    peak = np.maximum(near[:, _MIDDLE, _MIDDLE].max(axis=(1, 2), keepdims=True), np.float32(1e-20))
     parts, strengths = [], []
     for texture, patches, weights in (_NEAR, near, _NEAR_WEIGHTS), (_WIDE, wide, _WIDE_WEIGHTS):
         np.minimum(patches, _BRIGHTEST * peak, out=patches)

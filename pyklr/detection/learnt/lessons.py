@@ -17,12 +17,15 @@ from pyklr.detection.search import framed
 from pyklr.errors import SceneError
 from pyklr.runtime.threads import resolve_jobs, thread_map
 from pyklr.scenes.marks import Marked, MarkedScene
+from pyklr.scenes.scene import Window, blaming
 from pyklr.scenes.tiles import Frame, Layout, Tile
 
 Result = TypeVar("Result")
 
 _FEWEST_TARGETS, _LONGEST_SIDE = 5, 1024
 _MANY_SCENES, _RUNS_A_FOLD = 20, 3
+_PROBED, _PROBE_MARGIN = 4, 24
+_BLACK, _OFTEN_BLACK = 0.2, 0.01  # shares of the pixels around a target, and of the targets
 _PATCH_OF_GROUND = 12  # target sizes along the side of what stays in one fold
 
 
@@ -55,7 +58,11 @@ class Lessons:
     ) -> None:
         self._marked, self._reading, self._advance = marked, (convention, stated), advance
         self.convention, self.kernels, self.n_jobs = convention, kernels, n_jobs
-        opened = thread_map(self._facts, marked, n_jobs)
+        facts = thread_map(self._facts, marked, n_jobs)
+        opened, are_black = (
+            [each for each, _ in facts],
+            [flag for _, flags in facts for flag in flags],
+        )
         if (count := sum(len(each.boxes) for each in opened)) < _FEWEST_TARGETS:
             raise SceneError(
                 f"a detector needs {_FEWEST_TARGETS} marked targets, and there are {count}"
@@ -79,7 +86,7 @@ class Lessons:
                 raise SceneError(
                     f"{each.scene.name}: a box passes the limit of {_LONGEST_SIDE} pixels a side"
                 )
-        self.sizes = Sizes.of(self.marks)
+        self.sizes = Sizes.of(self.marks, bool(np.mean(are_black) > _OFTEN_BLACK))
         self._patch = _PATCH_OF_GROUND * float(np.median(boxes.sizes(self.marks)))
         self.area = Area.total([Area.of(each.scene.shape, each.scene.spacing) for each in opened])
 
@@ -108,10 +115,16 @@ class Lessons:
             return [*map(of_scene, range(len(self)))]
         return thread_map(of_scene, range(len(self)), self.n_jobs)
 
-    def _facts(self, marked: Marked) -> MarkedScene:
-        """Without the pixels, which a picture would hold on to."""
+    def _facts(self, marked: Marked) -> tuple[MarkedScene, list[bool]]:
+        """With whether each of its first targets lies on ground that is plain zeros."""
         opened = marked.open(*self._reading)
-        return opened._replace(scene=opened.scene.without_pixels())
+        scene, are_black = opened.scene, []
+        for left, top, right, bottom in opened.boxes[:_PROBED].astype(int).tolist():
+            around = Window(top, left, bottom, right).grown(_PROBE_MARGIN, scene.shape)
+            with blaming(scene.name):
+                pixels = scene.convention.to_magnitude(scene.read(around))
+            are_black.append(bool(np.mean(pixels == 0) > _BLACK))
+        return opened._replace(scene=scene.without_pixels()), are_black
 
     def _folding(self, number: int) -> Callable[[np.ndarray], Any]:
         """Neighbours in a list often overlap, and a few scenes are often passes over one ground."""

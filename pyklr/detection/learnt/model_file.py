@@ -84,7 +84,7 @@ def _is_whole(search: LearntSearch) -> bool:
         is_real = all(part.dtype == np.float32 and np.isfinite(part).all() for part in parts)
         return is_real and [part.shape for part in parts] == shapes and count * width > 0
 
-    (blocks, *lengths), namer = search.sizes, search.namer
+    (blocks, *lengths, _), namer = search.sizes, search.namer
     numbers = [*lengths, *search.gate, search.threshold, *(stage.gamma for stage in search.stages)]
     return (
         len(search.stages) > 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from pyklr.backends.portable import Backend
 from pyklr.detection import boxes, prescreen
+from pyklr.detection.search import without_zeros
 from pyklr.scenes.tiles import Layout, Tile
 
 CELLS_A_TARGET = 4.5
@@ -23,9 +24,10 @@ class Sizes(NamedTuple):
     blocks: tuple[int, ...]  # the sides of the prescreen's cells
     largest: float
     longest: float
+    on_black: bool  # whether zeros are ground, such as a calm sea, and not a border
 
     @classmethod
-    def of(cls, marks: np.ndarray) -> Self:
+    def of(cls, marks: np.ndarray, on_black: bool) -> Self:
         small, large = np.quantile(boxes.sizes(marks), [0.02, 0.99]) * [0.8, 1.2]
         first, last = (
             np.abs(np.log(BLOCKS * CELLS_A_TARGET / size)).argmin() for size in (small, large)
@@ -34,7 +36,7 @@ class Sizes(NamedTuple):
         longest = max(
             min(1.25 * lengths.max(), 2 * np.quantile(lengths, 0.99)), BLOCKS[last] * CELLS_A_TARGET
         )
-        return cls(tuple(BLOCKS[first : last + 1].tolist()), float(large), float(longest))
+        return cls(tuple(BLOCKS[first : last + 1].tolist()), float(large), float(longest), on_black)
 
     @property
     def levels(self) -> int:
@@ -59,7 +61,7 @@ class Pyramid:
         self.tile, self.sizes, self.kernels = tile, sizes, kernels
         self._levels = [tile.strength()]  # The kernels take this one's roots as they read it.
         for level in range(sizes.levels):
-            self._levels.append(kernels.block_means(self._levels[-1], 2, level == 0))
+            self._levels.append(self._sifted(kernels.block_means(self._levels[-1], 2, level == 0)))
 
     def candidates(self, threshold: float, least_spread: float) -> tuple[np.ndarray, np.ndarray]:
         """A square around each peak of each size, and the peak's height."""
@@ -68,9 +70,11 @@ class Pyramid:
             level = (block & -block).bit_length() - 1
             cells, rest = self._levels[level], block >> level
             if rest > 1 or level == 0:
-                cells = self.kernels.block_means(cells, rest, level == 0)
+                cells = self._sifted(self.kernels.block_means(cells, rest, level == 0))
             core = prescreen.core_in_cells(self.tile.core, self.tile.window, block)
-            peaks = prescreen.find_peaks(cells, core, threshold, least_spread, 1, self.kernels)
+            peaks = prescreen.find_peaks(
+                cells, core, threshold, prescreen.Spreads(least_spread), 1, self.kernels
+            )
             squares.append(boxes.around(peaks.centres * block, block * CELLS_A_TARGET))
             heights.append(peaks.sigmas)
         return np.vstack(squares) + self.tile.origin, np.concatenate(heights)
@@ -87,4 +91,7 @@ class Pyramid:
             out[rows] = self.kernels.patches(
                 image, areas[rows] / 2**level, (side, side), level == 0
             )
-        return out
+        return self._sifted(out)
+
+    def _sifted(self, values: np.ndarray) -> np.ndarray:
+        return values if self.sizes.on_black else without_zeros(values)

@@ -17,7 +17,12 @@ _LEAST_SPREADS = (0.03, 0.18)
 _HEIGHTS = np.geomspace(0.5, 8, 81)  # the thresholds that are tried
 _LOST, _ROOM = 0.03, 0.9  # The threshold is this much of the height that so few targets fall below.
 _OFF_CENTRE = 0.35
-_FLATNESS, _FLAT_TARGETS = 0.5, 0.005
+_FLATNESS, _FLAT_TARGETS = 0.4, 0.005
+
+NOTHING_MARKED = (
+    "the marked boxes cannot be told from the rest of their scenes: check that x runs across, "
+    "y runs down, and both count pixels from the top left corner"
+)
 
 
 class Survey(NamedTuple):
@@ -44,10 +49,7 @@ def survey(lessons: Lessons) -> Survey:
     counts = np.sum([each for tiles, _, _ in results for each in tiles], axis=0)
     heights = np.hstack([np.max(tiles, axis=0) for _, tiles, _ in results])
     if (heights > 0).mean(axis=1).max() < 0.25:
-        raise SceneError(
-            "hardly any marked box is brighter than its surroundings: check that x runs across, "
-            "y runs down, and both count pixels from the top left corner"
-        )
+        raise SceneError(NOTHING_MARKED)
     wanted = _ROOM * np.quantile(heights, _LOST, axis=1, method="lower")
     places = np.maximum(np.searchsorted(_HEIGHTS, wanted, "right") - 1, 0)
     kept = (heights > _HEIGHTS[places, None]).mean(axis=1)

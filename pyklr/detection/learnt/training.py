@@ -12,8 +12,9 @@ from pyklr.detection.learnt.lessons import Lesson, Lessons
 from pyklr.detection.learnt.pyramid import Pyramid
 from pyklr.detection.learnt.search import LEAST_SCORE, LearntSearch
 from pyklr.detection.learnt.stage import Examples, Stage, fit_stage
-from pyklr.detection.learnt.survey import survey
+from pyklr.detection.learnt.survey import NOTHING_MARKED, survey
 from pyklr.detection.search import cut_crops
+from pyklr.errors import SceneError
 from pyklr.recognition.recognizer import Recognizer
 from pyklr.recognition.trained import Trained
 from pyklr.scenes.tiles import Layout, Tile
@@ -22,6 +23,7 @@ from pyklr.scenes.tiles import Layout, Tile
 _MOST_ELSEWHERE, _MOST_TARGETS, _FEWEST_SHAKEN = 90_000, 3000, 800
 _SURVIVING = 0.25  # about this share of the candidates passes the first stage
 _SAFE_SCORE = 0.35  # Unless a rate is stated, a box must look this much like a target.
+_FEWEST_FOUND = 0.2  # Marks of which fewer are found again must be wrong.
 _NAMING_SIDES, _MOST_NAMED = (32, 512), 600
 
 
@@ -88,6 +90,9 @@ def _cross_validate(
     allowed = int(area.megapixels if false_alarms is None else false_alarms * area.in_units)
     least = _SAFE_SCORE if false_alarms is None else LEAST_SCORE
     bar, scores = ranked[allowed:].max(initial=least), np.concatenate(hits)
+    as_many_false = ranked[len(lessons.marks) :].max(initial=_SAFE_SCORE)
+    if np.sum(scores > as_many_false) < _FEWEST_FOUND * len(lessons.marks):
+        raise SceneError(NOTHING_MARKED)
     # False alarms below the weakest target that is found would be let in for nothing.
     weakest = scores[scores > bar].min(initial=1)
     threshold = float(np.nextafter(ranked[ranked < weakest].max(initial=bar), 1))
