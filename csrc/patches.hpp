@@ -30,30 +30,38 @@ public:
         }
     }
 
-    // Writes the mixes of some rows, which begin with number `all.first`, as the columns of `out`.
-    void mix_and_turn(const Plane& rows, float* out, Index stride) const {
+    // The mixes of some rows, which begin with number `all.first`, as the columns of a new plane.
+    Plane mix_and_turn(const Plane& rows, Room& room) const {
         using namespace Eigen::internal;
-        thread_local Room room;
-        const Plane mixed = room.plane(Index(ranges.size()), rows.columns);
-        for (Index i = 0; i < mixed.rows; ++i) {
-            const auto [first, end] = ranges[i];
+        const Index count = Index(ranges.size());
+        const Plane out = room.plane(whole_packets(rows.columns), count);
+        for (Index i = 0; i < count; i += n_lanes) {
             for (Index k = 0; k < rows.columns; k += n_lanes) {
-                Floats sum = pset1<Floats>(first < end ? 0 : missing);
-                for (Index j = first; j < end; ++j) {
-                    sum = pmadd(pset1<Floats>(weights[i * most + j - first]),
-                                pload<Floats>(rows[j - all.first] + k), sum);
+                PacketBlock<Floats, n_lanes> block;
+                for (Index r = 0; r < n_lanes; ++r) {
+                    block.packet[r] = i + r < count ? mixed(rows, i + r, k) : pset1<Floats>(0);
                 }
-                pstore(mixed[i] + k, sum);
+                ptranspose(block);
+                for (Index r = 0; r < n_lanes; ++r) pstore(out[k + r] + i, block.packet[r]);
             }
         }
-        using Block = Eigen::Map<Eigen::MatrixXf, 0, Eigen::OuterStride<>>;
-        Block(out, mixed.rows, mixed.columns, stride) =
-            Block(mixed.data, mixed.columns, mixed.rows, mixed.stride).transpose();
+        return out;
     }
 
     Range all;
 
 private:
+    Floats mixed(const Plane& rows, Index i, Index column) const {
+        using namespace Eigen::internal;
+        const auto [first, end] = ranges[i];
+        Floats sum = pset1<Floats>(first < end ? 0 : missing);
+        for (Index j = first; j < end; ++j) {
+            sum = pmadd(pset1<Floats>(weights[i * most + j - first]),
+                        pload<Floats>(rows[j - all.first] + column), sum);
+        }
+        return sum;
+    }
+
     Index most;
     std::vector<Range> ranges;
     std::vector<float> weights;
@@ -63,18 +71,18 @@ private:
 inline void write_patch(const Tile& tile, const double* box, Index rows, Index columns,
                         float* out) {
     thread_local Tents down, across;
-    thread_local Room for_pixels, for_turned;
+    thread_local Room for_pixels, for_turned, for_patch;
     down.lay(box[1], box[3], rows, tile.rows), across.lay(box[0], box[2], columns, tile.columns);
     const Index height = down.all.end - down.all.first, width = across.all.end - across.all.first;
     if (height <= 0 || width <= 0) return void(std::fill_n(out, rows * columns, missing));
-    const Plane pixels = for_pixels.plane(height, width), turned = for_turned.plane(width, rows);
+    const Plane pixels = for_pixels.plane(height, width);
     for (Index row = 0; row < height; ++row) {
         tile.each_packet(
             down.all.first + row, across.all.first, width,
             [&](Index i, Floats values) { Eigen::internal::pstore(pixels[row] + i, values); });
     }
-    down.mix_and_turn(pixels, turned.data, turned.stride);
-    across.mix_and_turn(turned, out, columns);
+    const Plane patch = across.mix_and_turn(down.mix_and_turn(pixels, for_turned), for_patch);
+    for (Index row = 0; row < rows; ++row) std::copy_n(patch[row], columns, out + row * columns);
 }
 
 }  // namespace pyklr

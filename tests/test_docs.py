@@ -1,7 +1,9 @@
 """The examples and the manual's Python run, and its links lead somewhere."""
 
+import os
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,12 @@ from pyklr.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.fixture(scope="module")
+def tour(tmp_path_factory):
+    assert main(["demo", "-o", str(folder := tmp_path_factory.mktemp("demo") / "tour")]) == 0
+    return folder
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
@@ -22,15 +30,15 @@ def test_example(example, capsys):
     "page",
     [
         "README.md",
-        *(f"docs/{n}.md" for n in ("classifier", "recognizer", "embedding", "own-chips")),
+        *(f"docs/{n}.md" for n in ("classifier", "recognizer", "embedding", "own-chips", "scenes")),
     ],
 )
-def test_a_pages_python_runs(page, tmp_path, monkeypatch, capsys):
+def test_a_pages_python_runs(page, tour, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
     if "tour/" in code:
-        assert main(["demo", "-o", "tour"]) == 0
-        capsys.readouterr()
+        shutil.copytree(tour, "tour", copy_function=os.link)
+    capsys.readouterr()
     exec(code, {})
     assert capsys.readouterr().out
 

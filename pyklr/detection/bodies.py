@@ -16,6 +16,7 @@ THUMBNAIL, TARGET, REACH = 56, 16, 20  # No body reaches farther from its peak.
 _INNER = 44  # what a vehicle's crop covers of the thumbnail
 
 _AXIS = grid(THUMBNAIL)
+_PLACES = np.stack([*np.meshgrid(_AXIS, _AXIS), np.ones((THUMBNAIL,) * 2, "f4")], -1).reshape(-1, 3)
 _SMOOTH = blur(_AXIS, _AXIS, 1.2)
 _WITHIN_REACH = np.hypot(_AXIS[:, None], _AXIS) < REACH
 _SEED = slice(THUMBNAIL // 2 - 2, THUMBNAIL // 2 + 2)
@@ -70,9 +71,10 @@ class Bodies(NamedTuple):
             linked = _grown(linked)
         parts = ndimage.label(linked, _IN_ONE_PLANE)[0]
         mask = is_bright & (parts == parts[np.arange(len(roots)), row, column][:, None, None])
-        own = lit * mask
-        flat = (own >= (1 - 1e-5) * own.max(axis=(1, 2), keepdims=True)).sum(axis=(1, 2))
-        is_sound = flat < np.maximum(_MOST_FLAT * mask.sum(axis=(1, 2)), 2)
+        top = np.where(mask, lit, 0).max(axis=(1, 2), keepdims=True)
+        is_sound = _areas(mask & (lit >= (1 - 1e-5) * top)) < np.maximum(
+            _MOST_FLAT * _areas(mask), 2
+        )
         return cls(mask, smooth, ground, is_sound & (peak > _LEAST_PEAK * ground))
 
     def take(self, rows: np.ndarray) -> "Bodies":
@@ -80,8 +82,8 @@ class Bodies(NamedTuple):
 
     def shifts(self) -> np.ndarray:
         """To each body's centroid, in whole pixels, as far as its crop stays in the thumbnail."""
-        profiles = np.stack([self.mask.sum(axis=1), self.mask.sum(axis=2)], axis=1)
-        centroids = (profiles * _AXIS).sum(axis=2) / profiles.sum(axis=2)
+        moments = self.mask.reshape(len(self.mask), -1).astype(np.float32) @ _PLACES  # exact sums
+        centroids = moments[:, :2] / moments[:, 2:]
         return np.rint(centroids).clip(-_GROUND.start, _GROUND.start).astype(np.intp)
 
     def boxes(self) -> np.ndarray:
@@ -110,7 +112,7 @@ class Bodies(NamedTuple):
         body = _grown(near, corners=False)
         own = body | (_drawn_up(body, _LONGEST_SHADOW) & (levels < SOLID.over_ground))
         feathered = _ENLARGE @ own.astype(np.float32) @ _ENLARGE.T
-        return feathered, darkness / np.maximum(just_behind.sum(axis=(1, 2)), 1)
+        return feathered, darkness / np.maximum(_areas(just_behind), 1)
 
 
 @cache
@@ -121,6 +123,13 @@ def new_grounds() -> np.ndarray:
     noise = np.random.default_rng(0).standard_normal((2, 2, *[weights.shape[1]] * 2), np.float32)
     roots = np.sqrt(np.hypot(*(weights @ noise @ weights.T)))
     return roots / roots.mean(axis=(1, 2), keepdims=True)
+
+
+def _areas(masks: np.ndarray) -> np.ndarray:
+    """Summing bits by the word is many times quicker than by the pixel."""
+    return np.bitwise_count(
+        np.ascontiguousarray(masks).reshape(len(masks), -1).view(np.uint64)
+    ).sum(axis=1)
 
 
 def _drawn_up(mask: np.ndarray, rows: int) -> np.ndarray:

@@ -29,7 +29,7 @@ _SPREADS = prescreen.Spreads(0.002, 0.12)  # That of speckle lies far from both.
 # A wall or a road in the ring can hide a vehicle. A peak of so few sigmas still passes, if a few
 # cells behind it are darker by this ratio.
 _WITH_SHADOW, _SHADOW_RATIO = 1.5, 0.36
-_AT_ONCE = 64
+_AT_ONCE = 96
 _WORTH_A_SECOND_LOOK = 0.6  # of the threshold
 _SAY_OF_OWN_GROUND = 0.2
 # Most clutter that looks like a vehicle casts no shadow. Below the second darkness a score begins

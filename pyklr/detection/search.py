@@ -1,5 +1,6 @@
 """What every kind of search shares: the walk over a scene, and the way back to its own pixels."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,10 +13,12 @@ from pyklr.chips.convention import Convention
 from pyklr.chips.spacing import Spacing, describe_spacing
 from pyklr.detection.found import Detections
 from pyklr.errors import SceneError
+from pyklr.runtime.threads import resolve_jobs
 from pyklr.scenes.scene import Scene
 from pyklr.scenes.tiles import Frame, Layout, Tile
 
 _FEWEST_PIXELS = 4  # across a target, in the scene's own pixels
+_TILES = (512, 2048)
 _FINEST = 64  # times the model's spacing
 
 
@@ -53,10 +56,18 @@ class Search(ABC):
         advance: Callable[[float], object] | None = None,
     ) -> Detections:
         frame = framed(scene, self.spacing_for(scene), self.bands, self.target_side, self.kernels)
-        layout = self.layout._replace(side=tile or self.layout.side)
+        layout = self.layout._replace(side=tile or self._tile_for(frame, n_jobs))
         found = self.thin(Detections.join(frame.map(self.look, layout, n_jobs, advance)))
         box = (found.box * frame.scale).clip(0, scene.shape[::-1] * 2).round(2)
         return replace(found, box=box)[(box[:, 2:] > box[:, :2]).all(axis=1)]
+
+    def _tile_for(self, frame: Frame, n_jobs: int | None) -> int:
+        """A file's tiles are bounded by memory. In an array, each thread gets a few large ones."""
+        side, margin, _ = self.layout
+        if frame.scene.strip_rows:
+            return side
+        even = math.isqrt(math.prod(frame.shape) // (4 * resolve_jobs(n_jobs)))
+        return min(max(even, 8 * margin, _TILES[0]), max(side, _TILES[1]))
 
 
 def framed(
