@@ -16,7 +16,8 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md
 
 @pytest.fixture(scope="module")
 def tour(tmp_path_factory):
-    assert main(["demo", "-o", str(folder := tmp_path_factory.mktemp("demo") / "tour")]) == 0
+    folder = tmp_path_factory.mktemp("demo") / "tour"
+    assert main(["demo", "-o", str(folder)]) == 0
     return folder
 
 

@@ -114,7 +114,7 @@ class ChipSearch(Search):
     def _on_new_ground(
         self, crops: np.ndarray, found: Bodies, turns: int
     ) -> tuple[Decisions, np.ndarray]:
-        """With the scores. The mean of the features on two grounds owes less to either's speckle."""
+        """With the scores. The mean features of two grounds owe less to either's speckle."""
         trained, (own, darkness) = self.trained, found.with_shadows(turns)
         inside = centre(*crops.shape[1:], trained.recipe.window)
         vehicles, level = np.sqrt(crops) * own, (1 - own) * found.ground[:, None, None]
