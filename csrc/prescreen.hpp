@@ -9,6 +9,7 @@
 namespace pyklr {
 
 constexpr float missing = std::numeric_limits<float>::quiet_NaN();
+constexpr float lowest_pixel = -100;
 
 // Part of a scene, in memory that is not ours to read beyond.
 struct Tile {
@@ -16,13 +17,14 @@ struct Tile {
     Index rows, columns, stride;
     bool takes_roots;
 
-    // Calls use(i, values) on each packet of part of a row. What is not finite becomes NaN.
+    // Calls use(i, values) on each packet of part of a row. What is missing becomes NaN.
     template <typename Use>
     void each_packet(Index row, Index first, Index count, const Use& use) const {
         using namespace Eigen::internal;
         const auto read = [&](const float* from) {
             const Floats values = ploadu<Floats>(from), lit = pmax(values, pset1<Floats>(0));
-            return pselect(pcmp_lt(pabs(values), pset1<Floats>(INFINITY)),
+            return pselect(pand(pcmp_lt(pset1<Floats>(lowest_pixel), values),
+                                pcmp_lt(values, pset1<Floats>(INFINITY))),
                            takes_roots ? psqrt(lit) : values, pset1<Floats>(missing));
         };
         const float* from = data + row * stride + first;

@@ -1,12 +1,14 @@
 """The kernels that search a scene, as NumPy defines them.
 
-Images are 2-D float32, and a pixel that is not finite is missing. With `roots`, a kernel works on
-the square roots of the pixels, and takes a negative one for zero.
+Images are 2-D float32, and a pixel is missing if it is not finite, or as far below zero as a fill
+value is. With `roots`, a kernel works on the pixels' square roots, and takes a negative for zero.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+
+_LOWEST_PIXEL = -100
 
 
 class Windows(NamedTuple):
@@ -73,7 +75,7 @@ class Imaging:
 
 
 def _values(image: np.ndarray, roots: bool) -> np.ndarray:
-    values = np.where(np.isfinite(image), image, np.float32("nan"))
+    values = np.where((image > _LOWEST_PIXEL) & (image < np.inf), image, np.float32("nan"))
     return np.sqrt(values.clip(0, np.inf)) if roots else values
 
 

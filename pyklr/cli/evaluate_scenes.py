@@ -18,7 +18,7 @@ from pyklr.scoring.scene_evaluation import evaluate_scenes
 def run(args: argparse.Namespace) -> int:
     options.refuse_for_scenes(args)
     detector = options.load_detector(args.model, args)
-    marked, files = read_marks(args.data, for_training=False)
+    marked, files = read_marks(args.data, "test")
     if args.report is not None:
         protect_inputs([args.report], [args.model, *files, *(each.source for each in marked)])
         protect_other_kinds(args.report, PAGE)

@@ -48,7 +48,7 @@ def _marks(data: list[str], args: argparse.Namespace) -> int:
     from pyklr.cli.fit_scenes import sound_scenes
     from pyklr.scenes.marks import read_marks
 
-    marked = read_marks(data)[0]
+    marked = read_marks(data, "all")[0]
     sound = sound_scenes(marked, options.convention(args, Convention()), args.jobs)
     labels = [mark.label for each in sound for mark in each.marks if not mark.doubtful]
     chosen = spellings(labels)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pyklr.chips import ChipList, Selection, find_chips
 from pyklr.chips.convention import PIXELS, SHADOWS, Convention
 from pyklr.chips.label_pattern import as_label_pattern
+from pyklr.chips.names import extension
 from pyklr.chips.spacing import SPACING_AS_TEXT, Spacing, parse_spacing
 from pyklr.cli.console import say
 from pyklr.errors import ChipError, PyklrError, UsageError
@@ -163,6 +164,9 @@ def are_marks(data: Sequence[str]) -> bool:
     """Whether DATA stands for marked scenes. They cannot go together with chips."""
     from pyklr.scenes.marks import holds_marks
 
+    for path in data:
+        if extension(path) in ("csv", "json", "yaml") and not os.path.lexists(path):
+            raise ChipError(f"{path}: no such file or directory")
     marks = [path for path in data if holds_marks(path)]
     if marks and (others := [path for path in data if path not in marks and os.path.lexists(path)]):
         raise UsageError(f"{marks[0]} marks targets in scenes, and {others[0]} does not")

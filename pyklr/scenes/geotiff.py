@@ -8,13 +8,15 @@ from typing import IO, Any
 
 import numpy as np
 
-from pyklr.chips.geotiff import ground_spacing
+from pyklr.chips.geotiff import EARTH_RADIUS, FINEST_METRES, ground_spacing
 from pyklr.chips.limits import MOST_BANDS, SCENE_SIDE
+from pyklr.chips.spacing import Spacing, stated_spacing
 from pyklr.chips.tiff import require_whole
 from pyklr.errors import SceneError, import_extra
 from pyklr.scenes.scene import NOT_ON_THE_MAP, Locator, Scene, Window
 
-_PROBE_SIDE = 128
+_PROBE_SIDE, _RUN = 128, 8
+_AROUND_THE_MIDDLE = np.array([[0.5, 0.25], [0.5, 0.75], [0.25, 0.5], [0.75, 0.5]])
 
 logging.getLogger("rasterio").addHandler(logging.NullHandler())
 
@@ -36,13 +38,11 @@ def open_geotiff(path: str) -> Scene | None:
             return None
         page = tiff.pages.first
         require_whole(page, tiff.filehandle.size)
-        is_stack = any(not other.aspage().subfiletype for other in tiff.pages[1:2])
+        others = (other.aspage() for other in tiff.pages[1:2])
+        is_stack = any(not each.subfiletype and each.shape == page.shape for each in others)
         is_one_strip = page.chunks[0] > SCENE_SIDE and page.compression != COMPRESSION.NONE
-        if (
-            is_stack
-            or is_one_strip
-            or page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.YCBCR)
-        ):
+        is_coded = page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE)
+        if is_stack or is_one_strip or is_coded:
             return None
         spacing = ground_spacing(page)
     with _open(path) as dataset:
@@ -52,17 +52,37 @@ def open_geotiff(path: str) -> Scene | None:
         if len(bands) > 2 and _is_grey(dataset, bands):
             bands = bands[:1]
         read = partial(_read, path, bands)
+        spacing = spacing or _spacing_by_other_means(dataset)
         strip_rows = dataset.block_shapes[0][0]
         return Scene(dataset.shape, len(bands), read, spacing=spacing, strip_rows=strip_rows)
 
 
 def locator(source: str | IO[bytes]) -> Locator:
     """By the file's transform, or else by its ground control points."""
-    transforms, warp = (import_extra(f"rasterio.{name}", "geo") for name in ("transform", "warp"))
+    import_extra("rasterio", "geo")
     with _open(source) as dataset:
-        reference, crs = dataset.gcps if dataset.transform.is_identity else (None, None)
-        if not reference:
-            reference, crs = dataset.transform, dataset.crs
+        return _locator(dataset)
+
+
+def _spacing_by_other_means(dataset: Any) -> Spacing | None:
+    """From control points, as in Sentinel-1's products, or from a world file beside the TIFF."""
+    if dataset.transform.is_identity and not dataset.gcps[0]:
+        return None
+    try:
+        places = _locator(dataset)(np.array(dataset.shape[::-1]) * _AROUND_THE_MIDDLE)
+    except SceneError:
+        steps = dataset.res[::-1]
+        return stated_spacing(*steps) if min(steps) >= FINEST_METRES and steps != (1, 1) else None
+    east, north = np.radians((places[1::2] - places[::2] + 180) % 360 - 180).T * EARTH_RADIUS
+    metres = np.hypot(east * np.cos(np.radians(places[0, 1])), north)
+    return stated_spacing(*metres / dataset.shape * 2)
+
+
+def _locator(dataset: Any) -> Locator:
+    transforms, warp = (import_extra(f"rasterio.{name}", "geo") for name in ("transform", "warp"))
+    reference, crs = dataset.gcps if dataset.transform.is_identity else (None, None)
+    if not reference:
+        reference, crs = dataset.transform, dataset.crs
     if not (crs and (crs.is_geographic or crs.is_projected)):
         raise SceneError(NOT_ON_THE_MAP)
 
@@ -106,17 +126,29 @@ def _read(path: str, bands: list[int], window: Window) -> np.ndarray:
         if "per_dataset" in flags:
             missing = dataset.read_masks(1, window=_ranges(window)) == 0
         else:
-            missing = _nodata(pixels, dataset.nodata)
+            missing = _nodata(pixels, dataset.nodata, window.left)
+        scales, offsets = (
+            np.array(each, "f4")[np.subtract(bands, 1), None, None]
+            for each in (dataset.scales, dataset.offsets)
+        )
     pixels = np.abs(pixels) if pixels.dtype.kind == "c" else pixels
+    if (scales != 1).any() or offsets.any():
+        pixels = pixels * scales + offsets
     return np.where(missing, np.float32("nan"), pixels) if missing.any() else pixels
 
 
-def _nodata(pixels: np.ndarray, value: float | None) -> np.ndarray:
-    """Shadows and peaks also reach the ends of an integer's range, so those stay as flat areas."""
-    if value is None or (pixels.dtype.kind == "u" and value in (0, np.iinfo(pixels.dtype).max)):
+def _nodata(pixels: np.ndarray, value: float | None, left: int) -> np.ndarray:
+    """Peaks reach full scale too, and 8-bit shadows reach zero. There, only whole runs count."""
+    if value is None:
         return np.zeros((), bool)
     with np.errstate(over="ignore"):
-        return pixels == value
+        missing = pixels == value
+    is_full = pixels.dtype.kind == "u" and value == np.iinfo(pixels.dtype).max
+    if is_full or (pixels.dtype == np.uint8 and value == 0):
+        runs = (np.arange(pixels.shape[2]) + left % _RUN) // _RUN
+        starts = np.flatnonzero(np.diff(runs, prepend=-1))
+        return np.logical_and.reduceat(missing, starts, axis=2)[..., runs]
+    return missing
 
 
 def _ranges(window: Window) -> tuple[tuple[int, int], ...]:

@@ -1,6 +1,7 @@
 """From a path or an array to a scene, whatever the format."""
 
 import os
+import warnings
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
@@ -20,7 +21,7 @@ from pyklr.chips.pictures import decode_picture, is_picture
 from pyklr.chips.pixels import check_meaning
 from pyklr.chips.sample import decode_mat, is_mat
 from pyklr.chips.sicd import is_nitf
-from pyklr.chips.spacing import Spacing
+from pyklr.chips.spacing import Spacing, differ
 from pyklr.chips.storage import absolute, read_start, read_whole, split_archive
 from pyklr.chips.tiff import decode_tiff, is_tiff
 from pyklr.errors import SceneError, import_extra
@@ -60,6 +61,12 @@ def open_scene(
                 f"searched ({SMALLEST_SIDE}×{SMALLEST_SIDE})"
             )
         _check_pixels(scene)
+    if differ(stated, scene.spacing):
+        warnings.warn(
+            "a scene that states its own spacing keeps it: to overrule that, list the scene in a "
+            "manifest with a spacing column",
+            stacklevel=1,
+        )
     return replace(scene, name=name, spacing=scene.spacing or stated)
 
 

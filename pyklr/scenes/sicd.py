@@ -43,6 +43,7 @@ def open_sicd(opened: Opener) -> Scene:
 def _locator(text: bytes) -> Locator:
     """Onto the ground at the height of the scene's centre."""
     sicd, wgs84 = (import_extra(f"sarkit.{name}", "sicd") for name in ("sicd", "wgs84"))
+    text = text.replace(b"urn:SICD:1.2.0", b"urn:SICD:1.2.1")  # sarkit has only the second name.
     xml = import_extra("lxml.etree", "sicd").fromstring(text).getroottree()
     if (namespace := xml.getroot().tag[1:].partition("}")[0]) not in sicd.VERSION_INFO:
         raise SceneError(f"sarkit cannot place {namespace} on the map: write CSV instead")

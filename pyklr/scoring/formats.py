@@ -203,7 +203,14 @@ def holds_results(path: str, start: bytes) -> bool:
 
 
 def holds_detections(path: str, start: bytes) -> bool:
-    return start.startswith(_COLLECTION) or _column_names(path, start) == [*DETECTION_COLUMNS]
+    """Not so a table that a spreadsheet saved again, or that has gained rows: those are marks."""
+    if not start.startswith(b"path,"):
+        return start.startswith(_COLLECTION) or _column_names(path, start) == [*DETECTION_COLUMNS]
+    with open(path, encoding="utf-8", errors="replace", newline="") as file:
+        return file.readline() == ",".join(DETECTION_COLUMNS) + "\n" and all(
+            len(row) == len(DETECTION_COLUMNS) and row[2] in ("true", "false") and row[3]
+            for row in csv.reader(file)
+        )
 
 
 def _column_names(path: str, start: bytes) -> list[str]:

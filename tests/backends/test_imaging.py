@@ -19,7 +19,9 @@ def images(draw):
     random = np.random.default_rng(draw(st.integers(0, 99)))
     rows, columns = draw(st.integers(1, 50)), draw(st.integers(1, 70))
     image = random.rayleigh(size=(rows, columns + 3)).astype(np.float32)[:, 2:-1]
-    for value in draw(st.lists(st.sampled_from([np.nan, np.inf, -np.inf, -0.1]), max_size=3)):
+    for value in draw(
+        st.lists(st.sampled_from([np.nan, np.inf, -np.inf, -0.1, -9999]), max_size=3)
+    ):
         image[random.integers(rows) :, random.integers(columns) :][:4, :6] = value
     return image
 

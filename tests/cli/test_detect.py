@@ -114,6 +114,13 @@ def test_a_stopped_job_resumes_after_its_last_whole_scene(pyklr, monkeypatch, na
     assert Path(name).read_bytes() == Path(f"whole.{name}").read_bytes()
 
 
+def test_results_that_have_gained_a_row_are_marks_and_are_not_replaced(pyklr):
+    pyklr("detect", "m.klr", "scenes", "-o", "f.csv")
+    with open("f.csv", "a") as file:
+        file.write("scenes/1.tif,SIM1,,,5,5,30,30,,\n")
+    assert pyklr("detect", "m.klr", "scenes", "-o", "f.csv").refused(2, "overwrite")
+
+
 def test_overlays_show_the_boxes_and_are_neither_scenes_nor_written_over_data(pyklr):
     for _ in range(2):
         run = pyklr("detect", "m.klr", "scenes", "--overlay", "scenes")

@@ -73,7 +73,7 @@ def yolo(folder):
         "a.png,ship,10,20,50,40",
         "\ufeffShips\nPath;Y min;x_min;XMAX (px);ymax;Class\na.png;20,0;10;50;40;ship\n"
         "a.png;0;100;200;25;öl rig\nb.png",
-        "path,label,accepted,xmin,ymin,xmax,ymax\na.png,ship,true,10,20,50,40\n"
+        "path,label,accepted,x1,y1,x2,y2\na.png,ship,true,10,20,50,40\n"
         "a.png,öl rig,TRUE,100,0,200,25\nb.png,ship,false,1,1,9,9",
     ],
 )
@@ -133,12 +133,51 @@ def test_a_yolo_data_file_names_the_sets_to_fit_and_to_test_on():
     images("set/images/train")
     yolo("set/labels/train")
     write("set/images/val/c.png")
+    write("set/v.txt", "data/images/val/c.png\n")
     write("set/labels/val/c.txt", "1 0.5 0.5 0.1 0.2")
     write(
-        "set/ships.yaml", "path: /gone\ntrain: images/train\nval: images/val\nnames: [ship, öl rig]"
+        "set/ships.yaml",
+        "path: /gone\ntrain: images/train\nval: v.txt\ntest: null\nnames: [ship, öl rig]",
     )
     assert opened("set/ships.yaml") == EXPECTED
-    assert opened("set/ships.yaml", for_training=False) == {"c": [("öl rig", 90, 40, 110, 60)]}
+    assert opened("set/ships.yaml", part="test") == {"c": [("öl rig", 90, 40, 110, 60)]}
+
+
+def test_a_folder_that_is_split_gives_one_of_its_sets():
+    images("set/images/train/day")
+    yolo("set/labels/train/day")
+    write("set/images/train/day/calm/d.png")
+    write("set/images/valid/c.png")
+    write("set/labels/valid/c.txt", "1 0.5 0.5 0.1 0.2")
+    for part, stems in (("train", "abd"), ("test", "c")):
+        with pytest.warns(UserWarning, match="split into sets"):
+            assert sorted(opened("set", part=part)) == [*stems]
+    assert len(opened("set", part="all")) == 4
+
+
+def test_a_bad_annotation_is_the_fault_of_its_own_scene():
+    images("set")
+    voc("set")
+    write("set/b.xml", "<annot")
+    assert [bool(each.fault) for each in read_marks(["set"])[0]] == [False, True]
+    assert [bool(each.fault) for each in read_marks([coco("set/a.json", bbox=[])])[0]] == [
+        True,
+        False,
+    ]
+
+
+def test_results_are_marks_from_the_folder_in_which_detect_ran():
+    images("out")
+    write(
+        "out/f.csv",
+        "path,label,accepted,score,xmin,ymin,xmax,ymax\nout/a.png,ship,true,1,10,20,50,40",
+    )
+    assert opened("out/f.csv") == {"a": EXPECTED["a"][:1]}
+
+
+def test_a_place_and_a_size_are_no_silent_chips():
+    assert not holds_marks(write("m.csv", "path,x,y,width,height\na.png,1,2,9,9\nb.png,1,2,9,9"))
+    assert holds_marks(write("m.csv", "path,x,y,width,height\na.png,1,2,9,9\na.png,40,2,9,9"))
 
 
 def test_crowds_and_difficult_targets_are_doubtful():
@@ -172,6 +211,8 @@ def test_chips_with_stray_files_are_no_marks():
         (lambda: write("m.csv", HEADER + "a.png,x,20,150,40,170"), r"a\.png: .* lies outside"),
         (lambda: write("m.csv", HEADER + "a.png,x,.1,.2,.3,.4"), "less than a pixel"),
         (lambda: coco("a.json", category_id=9), r"a\.json: .*'9'"),
+        (lambda: write("m.csv", HEADER + "a.png,x,5,2,9,9\nb.png,x"), r"b\.png has no box"),
+        (lambda: write("m.csv", "accepted," + HEADER + "FALSCH,a.png,x,5,2,9,9"), "true or false"),
         (lambda: write("a.json", "[]"), "a COCO file needs"),
         (lambda: voc(".", width=400) or "a.xml", r"a\.png: .*drawn on another size"),
         (lambda: voc(".") or (write("b.xml", "<annot") and "."), r"b\.xml: .*damaged"),

@@ -71,13 +71,16 @@ def test_nodata_and_masks_are_missing():
     write_geotiff("tag.tif", image, nodata=-9999)
     with rasterio.open(write_geotiff("mask.tif", IMAGE), "r+") as file:
         file.write_mask(image > 0)
-    for name in ("tag.tif", "mask.tif"):
+    write_geotiff("zero.tif", image.clip(0).astype(np.uint16), nodata=0)
+    write_geotiff("byte.tif", image.clip(0).astype(np.uint8), nodata=0)
+    for name in ("tag.tif", "mask.tif", "zero.tif", "byte.tif"):
         read = open_scene(name).read(PART)[0]
         np.testing.assert_array_equal(read, np.where(image > 0, image, np.nan)[PART.slices])
 
 
 def test_a_file_states_its_spacing_and_an_option_serves_those_that_do_not():
-    assert open_scene(write_geotiff("a.tif", IMAGE, 0.5), stated=(2, 2)).spacing == (0.5, 0.5)
+    with pytest.warns(UserWarning, match="keeps it"):
+        assert open_scene(write_geotiff("a.tif", IMAGE, 0.5), stated=(2, 2)).spacing == (0.5, 0.5)
     assert open_scene(IMAGE, stated=(2, 3)).spacing == (2, 3)
 
 
@@ -88,6 +91,23 @@ def test_control_points_place_a_scene():
     np.testing.assert_allclose(
         open_scene("a.tif").to_map()(np.array([[30.0, 200]])), [[10.03, 49.8]]
     )
+    assert open_scene("a.tif").spacing == pytest.approx((111.3, 72.3), rel=0.01)
+
+
+def test_a_world_file_gives_the_spacing_and_tags_the_scale():
+    tifffile.imwrite("a.tif", IMAGE)
+    Path("a.tfw").write_text("0.3\n0\n0\n-0.4\n1000\n2000\n")
+    assert open_scene("a.tif").spacing == pytest.approx((0.4, 0.3))
+    with pytest.importorskip("rasterio").open(write_geotiff("b.tif", IMAGE), "r+") as file:
+        file.scales, file.offsets = [0.5], [3]
+    np.testing.assert_array_equal(open_scene("b.tif").read(PART)[0], IMAGE[PART.slices] / 2 + 3)
+
+
+def test_a_dark_pixel_is_not_taken_for_nodata():
+    image = IMAGE.copy()
+    image[100:103, 20:23] = 0
+    read = open_scene(write_geotiff("a.tif", image, nodata=0)).read(PART)[0]
+    np.testing.assert_array_equal(read, image[PART.slices])
 
 
 def test_without_rasterio_a_tiff_of_usual_size_is_read_whole(monkeypatch):

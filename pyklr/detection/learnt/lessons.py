@@ -1,5 +1,6 @@
 """The marked scenes of a fit, which are read again for each pass, tile by tile."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,8 +69,14 @@ class Lessons:
                 f"a detector needs {_FEWEST_TARGETS} marked targets, and there are {count}"
             )
         self.bands, spacings = opened[0].scene.bands, [each.scene.spacing for each in opened]
-        # Where some scenes have no spacing, sizes can only be learnt in pixels.
         self.spacing = training_spacing(spacings, spacings) if all(spacings) else None
+        if any(spacings) and not all(spacings):
+            name = opened[spacings.index(None)].scene.name
+            warnings.warn(
+                f"{name} has no spacing, so sizes and false alarms are counted in pixels for all "
+                "scenes: give the spacing to count them in metres",
+                stacklevel=1,
+            )
         given = [label for each in opened for label in each.labels]
         self.spelt = spellings(given)
         self.classes, self.counts = np.unique(

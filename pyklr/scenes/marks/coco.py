@@ -3,7 +3,9 @@
 import json
 import os
 import re
+from typing import Any
 
+from pyklr.chips.names import printable
 from pyklr.errors import SceneError
 from pyklr.scenes.marks.images import Images
 from pyklr.scenes.marks.marked import Mark, Marked, checked_box
@@ -23,20 +25,29 @@ def read(path: str, data: bytes, images: Images) -> list[Marked]:
     split = re.sub(r"^instances_", "", os.path.splitext(os.path.basename(path))[0])
     try:
         names = {str(each["id"]): str(each["name"]).strip() for each in content["categories"]}
-        scenes = {}
-        for image in content["images"]:
-            shape = int(image.get("height") or 0), int(image.get("width") or 0)
-            source = images.require(path, image["file_name"], split)
-            if str(image["id"]) in scenes:
-                raise SceneError(f"two images have the id {image['id']}")
-            scenes[str(image["id"])] = Marked(source, stated_shape=shape if all(shape) else None)
+        scenes = {str(each["id"]): _scene(path, each, images, split) for each in content["images"]}
+        if len({each.source for each in scenes.values()}) < len(content["images"]):
+            raise SceneError("two of its images have the same id, or lead to the same file")
         for each in content["annotations"]:
-            left, top, width, height = map(float, each["bbox"])
-            box = checked_box([left, top, left + width, top + height])
-            mark = Mark(box, names[str(each["category_id"])], bool(int(each.get("iscrowd") or 0)))
-            scenes[str(each["image_id"])].marks.append(mark)
+            scene, label = scenes[str(each["image_id"])], names[str(each["category_id"])]
+            try:
+                left, top, width, height = map(float, each["bbox"])
+                box = checked_box([left, top, left + width, top + height])
+                scene.marks.append(Mark(box, label, bool(int(each.get("iscrowd") or 0))))
+            except (TypeError, ValueError):
+                fault = f"the annotation {each.get('id', '')} has no box with a width and a height"
+                scene.fault = f"{printable(scene.source)}: {fault} in {printable(path)}"
     except KeyError as error:
         raise SceneError(
             f"an entry lacks {error}, or names it as an id that is not listed"
         ) from error
     return [*scenes.values()]
+
+
+def _scene(path: str, image: dict[str, Any], images: Images, split: str) -> Marked:
+    shape = int(image.get("height") or 0), int(image.get("width") or 0)
+    try:
+        source = images.require(path, image["file_name"], split)
+    except SceneError as error:
+        return Marked(image["file_name"], fault=f"{printable(path)}: {error}")
+    return Marked(source, stated_shape=shape if all(shape) else None)

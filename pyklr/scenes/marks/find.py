@@ -1,9 +1,14 @@
 """From the paths that a user gives to one list of marked scenes."""
 
 import os
+import re
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pyklr.chips.manifest import is_manifest
 from pyklr.chips.names import extension, printable
@@ -16,6 +21,8 @@ from pyklr.scenes.scene import blaming
 
 _READERS = {"json": coco, "xml": voc, "txt": yolo}  # A folder is read by the first that it holds.
 _SETTINGS = ("yaml", "yml")
+_PARTS = {"train": ("train",), "test": ("test", "val"), "all": ()}
+_PART_IN_A_PATH = re.compile(r"(?<![a-z])(train|test|val)(?:ing|id|idation)?(?![a-z])")
 _MOST_TRIED = 50  # files of each kind, when a folder may as well hold chips
 
 
@@ -33,17 +40,17 @@ def holds_marks(path: str) -> bool:
         return False
 
 
-def read_marks(data: Sequence[str], for_training: bool = True) -> tuple[list[Marked], list[str]]:
+def read_marks(data: Sequence[str], part: str = "train") -> tuple[list[Marked], list[str]]:
     """Each scene once, with all its marks, and the files that they were read from.
 
-    `for_training` chooses among the sets that a YOLO `data.yaml` names.
+    Of a data set that is split, `part` chooses "train", "test" (or else its validation) or "all".
     """
-    reading = _Reading()
+    reading = _Reading(_PARTS[part])
     for path in data:
         if not os.path.exists(path):
             raise SceneError(f"{printable(path)}: does not exist")
         if extension(path) in _SETTINGS:
-            reading.settings(path, for_training)
+            reading.settings(path)
         elif os.path.isdir(path):
             reading.folder(path)
         else:
@@ -52,40 +59,70 @@ def read_marks(data: Sequence[str], for_training: bool = True) -> tuple[list[Mar
 
 
 class _Reading:
-    def __init__(self) -> None:
+    def __init__(self, parts: tuple[str, ...]) -> None:
         self.scenes: dict[str, Marked] = {}
         self.files: list[str] = []
-        self._images, self._names = Images(), cache(yolo.names_near)
+        self._parts, self._images, self._names = parts, Images(), cache(yolo.names_near)
 
-    def settings(self, path: str, for_training: bool) -> None:
+    def settings(self, path: str) -> None:
         with blaming(printable(path)):
-            folders, names = [*yolo.label_folders(path, for_training)], yolo.names_in(Path(path))
+            images = yolo.listed_images(path, self._parts or ("train",), self._images)
+            names = yolo.names_in(Path(path))
         self.files.append(path)
-        for folder in folders:
-            self.folder(folder, names)
+        for image in images:
+            if labels := yolo.labels_of(image):
+                self._or_fault(labels, names, image)
+            else:
+                self._add(Marked(image))
 
-    def folder(self, path: str, names: dict[int, str] | None = None) -> None:
+    def folder(self, path: str) -> None:
         files = _by_kind(path)
         if (kind := _kind_in(files)) is None:
             raise SceneError(f"{printable(path)}: holds no COCO, VOC or YOLO annotations")
-        folders = set()
-        for file in files[kind]:
-            if _is_of_kind(file, kind, self._images):
-                folders |= {os.path.dirname(each.source) for each in self.file(file, names)}
+        own = [file for file in files[kind] if _is_of_kind(file, kind, self._images)]
+        found = [each for file in self._of_part(own, path) for each in self._or_fault(file)]
         if kind == "txt":  # To YOLO, an image that has no file of labels has no targets.
-            for folder in sorted(folders):
-                for paths in self._images.within(folder or ".").values():
-                    self._add(Marked(paths[0], in_shares=True))
+            for folder in sorted(
+                {os.path.dirname(each.source) for each in found if not each.fault}
+            ):
+                for image in self._images.under(folder or "."):
+                    self._add(Marked(image))
 
-    def file(self, path: str, names: dict[int, str] | None = None) -> list[Marked]:
+    def _of_part(self, files: list[str], top: str) -> list[str]:
+        """A fit on a whole data set would leave nothing to test on."""
+        by_part = defaultdict(list)
+        for file in files:
+            said = _PART_IN_A_PATH.findall(os.path.relpath(file, top).lower())
+            by_part[said[0] if said else ""].append(file)
+        chosen = next((part for part in self._parts if part in by_part), None)
+        if chosen is None or len(by_part.keys() - {""}) < 2:
+            return files
+        warnings.warn(f"{printable(top)} is split into sets: only {chosen} is used", stacklevel=1)
+        return by_part[chosen]
+
+    def _or_fault(self, path: str, *more: Any) -> list[Marked]:
+        """One bad annotation among many is the fault of its own scene alone."""
+        try:
+            return self.file(path, *more)
+        except SceneError as error:
+            self.files.append(path)
+            image = None
+            with suppress(SceneError):
+                image = self._images.find(path, os.path.basename(path))
+            self._add(Marked(image or path, fault=str(error)))
+            return []
+
+    def file(
+        self, path: str, names: dict[int, str] | None = None, image: str | None = None
+    ) -> list[Marked]:
         kind = extension(path)
-        if is_manifest(path):
+        if image is None and is_manifest(path):
             found = table.read(path)
         else:
             with blaming(printable(path)):
                 if kind not in _READERS:
                     raise SceneError("this is no manifest, nor a COCO, VOC or YOLO annotation")
-                more = [names or self._names(os.path.dirname(path))] if kind == "txt" else []
+                more = [names or self._names(os.path.dirname(path)), image] if kind == "txt" else []
                 found = _READERS[kind].read(path, read_whole(path), self._images, *more)
         self.files.append(path)
         for each in found:
@@ -101,7 +138,7 @@ class _Reading:
         if known.spacing and new.spacing and known.spacing != new.spacing:
             raise SceneError(f"{name}: is listed with two spacings")
         known.in_shares = known.in_shares if known.marks else new.in_shares
-        known.spacing = known.spacing or new.spacing
+        known.spacing, known.fault = known.spacing or new.spacing, known.fault or new.fault
         known.marks = [*dict.fromkeys(known.marks + new.marks)]
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from pathlib import PurePath
 
 from pyklr.chips.file_formats import PICTURES, is_raw
@@ -25,16 +26,26 @@ class Images:
     def find(self, annotation: str, name: str, split: str = "") -> str | None:
         """The image of this name, or else of its stem. `split` is a folder, such as `train`."""
         written = PurePath(name.replace("\\", "/"))
-        for folder in self._folders(os.path.dirname(annotation), split):
-            for path in (os.path.join(folder, *written.parts), os.path.join(folder, written.name)):
-                if _is_image(path) and os.path.isfile(path):
-                    return os.path.normpath(path)
+        folders = self._folders(os.path.dirname(annotation), split)
+        for parts, folder in product((written.parts, [written.name]), folders):
+            if _is_image(path := os.path.join(folder, *parts)) and os.path.isfile(path):
+                return os.path.normpath(path)
+        for folder in folders:
             first, *others = self.within(folder).get(written.stem, [None])
             if others:
                 raise SceneError(f"its image may be {first} or {others[0]}: remove one")
             if first:
                 return first
         return None
+
+    def under(self, top: str) -> list[str]:
+        """Every image in a folder and in those below it."""
+        folders = (
+            folder
+            for folder, _, _ in sorted(os.walk(top))
+            if f"{os.sep}." not in folder[len(top) :]
+        )
+        return [paths[0] for folder in folders for paths in self.within(folder).values()]
 
     def require(self, annotation: str, name: str, split: str = "") -> str:
         if (path := self.find(annotation, name, split)) is None:

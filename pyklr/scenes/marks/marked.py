@@ -43,9 +43,12 @@ class Marked:
     in_shares: bool = False
     stated_shape: tuple[int, int] | None = None  # that of the image on which the marks were drawn
     name: str | None = None
+    fault: str | None = None  # a sentence, if its annotation could not be read
 
     def open(self, convention: Convention, stated: Spacing | None) -> MarkedScene:
         """With the boxes cut to the scene. One that cannot belong to it is a `SceneError`."""
+        if self.fault:
+            raise SceneError(self.fault)
         scene = open_scene(self.source, convention, stated, self.name).with_spacing(self.spacing)
         rows, columns = scene.shape
         size = f"{columns} pixels wide and {rows} high"

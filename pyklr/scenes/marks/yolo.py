@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,9 @@ def is_annotation(data: bytes) -> bool:
     return _LINE.fullmatch(data.strip().partition(b"\n")[0]) is not None
 
 
-def read(path: str, data: bytes, images: Images, names: dict[int, str]) -> list[Marked]:
+def read(
+    path: str, data: bytes, images: Images, names: dict[int, str], image: str | None = None
+) -> list[Marked]:
     """An outline or a turned box gives the box around it."""
     marks = []
     for number, line in enumerate(data.decode("utf-8-sig").splitlines(), 1):
@@ -30,24 +32,40 @@ def read(path: str, data: bytes, images: Images, names: dict[int, str]) -> list[
             marks += [_mark(line, names)] if line.strip() else []
         except SceneError as error:
             raise SceneError(f"line {number}: {error}") from error
-    return [Marked(images.require(path, os.path.basename(path)), marks, in_shares=True)]
+    return [Marked(image or images.require(path, os.path.basename(path)), marks, in_shares=True)]
 
 
-def label_folders(path: str, for_training: bool) -> Iterator[str]:
-    """Those of the training set that a `data.yaml` names, or else those of its test set."""
-    settings = _settings(Path(path))
-    parts = ["train"] if for_training else ["test", "val"]
-    if not (given := next(filter(None, map(settings.get, parts)), None)):
-        raise SceneError(f"it names no folder for {' or '.join(parts)}")
-    here = os.path.dirname(path)
-    for folder in given if isinstance(given, list) else [given]:
-        labels = re.sub(r"(^|/)images(?=/|$)(?!.*/images(/|$))", r"\1labels", str(folder))
-        roots = os.path.join(here, str(settings.get("path") or "")), here
-        tried = [os.path.join(root, labels) for root in roots]
-        tried.append(os.path.join(here, labels.removeprefix("../")))  # as Roboflow writes it
-        if (found := next(filter(os.path.isdir, tried), None)) is None:
-            raise SceneError(f"the folder {labels} does not exist")
-        yield os.path.normpath(found)
+def listed_images(path: str, parts: Sequence[str], images: Images) -> list[str]:
+    """Those of the first of these sets that a `data.yaml` names, and that is there."""
+    settings, here = _settings(Path(path)), os.path.dirname(path)
+    roots = os.path.join(here, settings.get("path") or ""), here
+
+    def located(name: str) -> str | None:
+        # Roboflow's paths climb out of the folder, and CVAT's begin with one that is not there.
+        tried = (
+            *(os.path.join(root, name) for root in roots),
+            os.path.join(here, name.partition("/")[2] or name),
+        )
+        return next(map(os.path.normpath, filter(os.path.exists, tried)), None)
+
+    def within(place: str) -> list[str]:
+        if os.path.isdir(place):
+            return images.under(place)
+        lines = filter(None, map(str.strip, Path(place).read_text("utf-8-sig").splitlines()))
+        return [located(line) or line for line in lines]
+
+    for given in filter(None, map(settings.get, parts)):
+        places = [*map(located, given if isinstance(given, list) else [given])]
+        if all(places):
+            return [image for place in filter(None, places) for image in within(place)]
+    raise SceneError(f"it names no images for {' or '.join(parts)} that exist")
+
+
+def labels_of(image: str) -> str | None:
+    """The file of an image's labels, if it has one."""
+    beside = os.path.splitext(image)[0] + ".txt"
+    mirrored = re.sub(r"^(.*(?:^|[/\\]))images(?=[/\\])", r"\1labels", beside)
+    return next(filter(os.path.isfile, (mirrored, beside)), None)
 
 
 def _mark(line: str, names: dict[int, str]) -> Mark:
