@@ -11,6 +11,8 @@ from pyklr.chips.simulate import simulate_chips
 # Each fast back end, and each instruction set that this machine runs.
 ENGINES = [f"native-{name}" for name in native.available()] + ["numba"]
 FAST_BACKENDS = ["native"] * bool(native.available()) + ["numba"]
+# For long tests whose logic is the same on both.
+NATIVE_IN_CI = [*FAST_BACKENDS[:-1], pytest.param("numba", marks=pytest.mark.thorough)]
 needs_native = pytest.mark.skipif(not native.available(), reason="the C++ core was not built")
 
 

@@ -86,5 +86,5 @@ def test_wrong_input_is_named(chips, cause):
 
 
 def test_an_unknown_convention_lists_the_choices():
-    with pytest.raises(PyklrError, match="magnitude, power, decibel, not 'dB'"):
+    with pytest.raises(PyklrError, match="magnitude, power, decibel, quarter-power, not 'dB'"):
         Convention("dB")

@@ -15,7 +15,14 @@ from pyklr.classifier.screen import planning
 from pyklr.classifier.screen.bounds import Level, with_slack
 from pyklr.classifier.solvers.passes import Way
 from pyklr.classifier.solvers.plan import Plan
-from tests.support import FAST_BACKENDS, assert_agrees, curves, near_ties, squared_lengths
+from tests.support import (
+    FAST_BACKENDS,
+    NATIVE_IN_CI,
+    assert_agrees,
+    curves,
+    near_ties,
+    squared_lengths,
+)
 
 X, Y = curves(560, n_classes=5)
 TESTS, TRUTH = curves(120, n_classes=5, seed=1, noise=0.7)
@@ -49,7 +56,7 @@ def test_any_series_of_updates_equals_a_fresh_fit(name, kernel, log_lam, sizes, 
     assert_agrees(model, X[rows], Y[rows], TESTS)
 
 
-@pytest.mark.parametrize("name", FAST_BACKENDS)
+@pytest.mark.parametrize("name", NATIVE_IN_CI)
 @given(
     kernel=st.sampled_from(["rbf", "rbf", "rbf", "poly"]),
     log_gamma=st.floats(-2.3, -1),
@@ -161,6 +168,7 @@ def test_atoms_that_reach_nothing_or_are_asked_to_grow():
         KLRClassifier(n_atoms=20).fit(X, Y).set_params(n_atoms=None).partial_fit(X[:2], Y[:2])
 
 
+@pytest.mark.thorough
 def test_a_thousand_atoms_are_within_a_point_of_the_exact_fit(ten_class):
     samples, labels, tests, truth = ten_class
     exact = KLRClassifier(gamma=5).fit(samples, labels)

@@ -18,10 +18,10 @@ from pyklr.scoring import pipeline, results_file
 
 read_features, write = pipeline.read_features, results_file.Results.write
 
-def stalling(trained, chips, convention):
+def stalling(trained, chips, *rest):
     if chips.names[0][-8:] >= "0512.000":
         time.sleep(600)
-    return read_features(trained, chips, convention)
+    return read_features(trained, chips, *rest)
 
 def telling(results, scores):
     write(results, scores)

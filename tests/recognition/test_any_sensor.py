@@ -157,6 +157,7 @@ def test_a_model_refuses_another_number_of_bands(model):
     assert_array_equal(dual.classifier_.predict(features), dual.predict(chips))
 
 
+@pytest.mark.thorough
 def test_real_aircraft_of_unseen_groups(real_data):
     facts = describe_chips(find_chips(real_data / "aircraft.csv"))
     chips = np.fromiter((read_chip(name).image for name in facts.names), object)

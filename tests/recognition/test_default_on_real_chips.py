@@ -31,6 +31,7 @@ def split(real_data):
     return lambda name: load_split(name, real_data / "mstar/jpeg.csv", DAMAGED_WINDOW)
 
 
+@pytest.mark.thorough
 def test_the_ten_class_model(real_data, split, tmp_path):
     """One test, because the fit takes most of its time."""
     (train, test), varied, steep = split("soc"), split("ten-class")[1], split("soc-steep")[1]
@@ -72,6 +73,7 @@ def test_the_ten_class_model(real_data, split, tmp_path):
     assert_exported_alike(model, varied.crops, tmp_path / "m.onnx")
 
 
+@pytest.mark.thorough
 def test_another_depression(split):
     train, test = split("eoc-depression")
     assert Recognizer().fit(train.crops, train.labels).score(test.crops, test.labels) >= 0.975

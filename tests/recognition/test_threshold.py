@@ -178,6 +178,7 @@ def test_real_training_sets(real, exact, train, least_kept, least_refused):
 
 @both_kinds
 @pytest.mark.parametrize("protocol", ["three-class", "five-class", "eoc-depression"])
+@pytest.mark.thorough
 def test_clean_full_sets_keep_what_the_plain_quantile_would(real_data, exact, protocol):
     train, test = load_split(protocol, real_data / "mstar/jpeg", 88)
     model = Recognizer(exact=exact).fit(train.crops, train.labels)
@@ -186,6 +187,7 @@ def test_clean_full_sets_keep_what_the_plain_quantile_would(real_data, exact, pr
 
 
 @both_kinds
+@pytest.mark.thorough
 def test_real_mislabelled_chips_and_clutter_are_named(real, exact):
     labels = real.y.copy()
     labels[[5, 105]] = "T72"
@@ -194,6 +196,7 @@ def test_real_mislabelled_chips_and_clutter_are_named(real, exact):
 
 
 @both_kinds
+@pytest.mark.thorough
 def test_calibrating_on_steep_chips(real_data, real, exact):
     train, steep = load_split("eoc-depression", real_data / "mstar/jpeg", 88)
     model = Recognizer(exact=exact).fit(train.crops, train.labels)
@@ -219,6 +222,7 @@ def test_a_background_class_that_outnumbers_the_targets_hardly_moves_the_thresho
 
 
 @pytest.mark.parametrize("count", [10, 30])
+@pytest.mark.thorough
 def test_a_compact_model_with_a_large_background_class_still_refuses_other_vehicles(real, count):
     chips, labels = drawn(real, np.random.default_rng(0), count)
     alone = Recognizer().fit(chips, labels)

@@ -39,6 +39,7 @@ def test_klr_matches_the_paper_on_real_chips(reproduce, real_data):
 
 
 @pytest.mark.parametrize("has_groups", [True, False])
+@pytest.mark.thorough
 def test_the_aircraft_folds_keep_copies_together(reproduce, tmp_path, has_groups):
     """Labels that say nothing of the pixels can be learnt only from a chip's copies."""
     chips, lines = ships(8)[0][:30], ["path,label,group"]
@@ -68,6 +69,7 @@ def test_unknown_name_is_wrong_usage(words, capsys):
 
 @pytest.mark.usefixtures("small_protocols")
 class TestOnSimulatedDiscs:
+    @pytest.mark.thorough
     def test_everything_runs_into_one_page(self, reproduce, discs, tmp_path):
         words = "--data", discs / "raw", "--clutter", discs / "clutter", "--method", "all"
         status, rows, err = reproduce(*words, "--report", tmp_path / "new")

@@ -29,9 +29,9 @@ def test_files_are_read_only_as_results_are_taken(model, many, monkeypatch):
 
     sizes, read_features = [], pipeline.read_features
 
-    def spy(trained, chips, convention):
+    def spy(trained, chips, *rest):
         sizes.append(len(chips))
-        return read_features(trained, chips, convention)
+        return read_features(trained, chips, *rest)
 
     monkeypatch.setattr(pipeline, "read_features", spy)
     next(score_paths(model, many, n_jobs=1))

@@ -14,7 +14,7 @@ from pyklr.classifier.solvers.doubts import Doubts
 from pyklr.classifier.solvers.fast import FastSolver
 from pyklr.classifier.solvers.interface import LABELS
 from pyklr.reproduce.protocols import load_split
-from tests.support import FAST_BACKENDS, curves, near_ties
+from tests.support import FAST_BACKENDS, NATIVE_IN_CI, curves, near_ties
 
 
 def assert_bounds_hold(model, X):
@@ -39,7 +39,7 @@ def assert_bounds_hold(model, X):
     return proved.sum() / len(X)
 
 
-@pytest.mark.parametrize("name", FAST_BACKENDS)
+@pytest.mark.parametrize("name", NATIVE_IN_CI)
 @given(
     kernel=st.sampled_from(["rbf", "rbf", "poly", "linear"]),
     n_classes=st.sampled_from([2, 3, 7]),
@@ -105,6 +105,7 @@ def test_near_ties_get_the_references_label(backend, rule):
 
 
 @pytest.mark.parametrize("name", FAST_BACKENDS)
+@pytest.mark.thorough
 def test_real_chips_near_ties_and_outliers(name, ten_class):
     X, y, tests, _ = ten_class
     model = KLRClassifier(gamma=5, backend=name).fit(X, y)

@@ -13,7 +13,7 @@ from pyklr.classifier.screen import planning
 from pyklr.classifier.solvers import fast, passes
 from pyklr.classifier.solvers.interface import LABELS
 from pyklr.rules import RESIDUALS
-from tests.support import FAST_BACKENDS, assert_agrees, curves, needs_native
+from tests.support import FAST_BACKENDS, NATIVE_IN_CI, assert_agrees, curves, needs_native
 
 X, Y = curves(480)
 TESTS = np.vstack([curves(150, seed=1, noise=0.8)[0], X[:10], 4 * X[:20]])
@@ -152,7 +152,7 @@ def test_real_chips(backend, ten_class):
     assert_agrees(model, samples.astype(float), labels, tests[::4].astype(float))
 
 
-@pytest.mark.parametrize("name", FAST_BACKENDS)
+@pytest.mark.parametrize("name", NATIVE_IN_CI)
 def test_more_samples_than_a_small_model_has(name):
     samples, labels = curves(5300, 2)
     labels[np.flatnonzero(labels)[:300]] = 2  # two large classes and a small one
