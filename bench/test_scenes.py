@@ -77,9 +77,10 @@ def geotiff(request, ground, tmp_path_factory):
 def test_geotiff(timed, geotiff, detectors, tmp_path, kind, interface):
     (megapixels, path), detector = geotiff, detectors[kind]
     case, contender = f"detect, a GeoTIFF of {megapixels} megapixels", f"{interface}, {kind}"
+    rounds = 1 if (kind, megapixels) == ("marks", 370) else 3
     if interface == "Python":
-        timed(case, contender, lambda: detector.detect(path), seconds=6)
+        timed(case, contender, lambda: detector.detect(path), rounds=rounds)
         return
     detector.save(tmp_path / "m.klr")
     command = "-m", "pyklr", "detect", tmp_path / "m.klr", path, "-o", tmp_path / "found.csv"
-    timed.note(peak_mb=timed(case, contender, lambda: run_python(*command), rounds=3))
+    timed.note(peak_mb=timed(case, contender, lambda: run_python(*command), rounds=rounds))

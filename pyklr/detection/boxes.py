@@ -1,9 +1,11 @@
 """Boxes, as rows of xmin, ymin, xmax and ymax."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 _OVERLAP, _COVER = 0.3, 0.7  # Boxes that share more of their union, or of the lesser, are rivals.
-_ALIKE = 0.5
+_ALIKE, _AT_ONCE = 0.5, 4096
 _FEW = 400  # So many boxes are paired in less time than importing a tree takes.
 
 
@@ -50,15 +52,10 @@ def suppress(boxes: np.ndarray) -> np.ndarray:
 
     A box stands for itself unless a better one that does so is its rival.
     """
-    better, worse = _near_pairs(boxes)
-    first, second = boxes[better], boxes[worse]
-    least = np.minimum(sizes(first), sizes(second)) ** 2
-    are_rivals = (overlaps(first, second) > _OVERLAP) | (
-        shared_area(first, second) > _COVER * least
-    )
     leaders = list(range(len(boxes)))
-    pairs = np.column_stack([better, worse])[are_rivals]
-    for winner, loser in pairs[np.argsort(pairs[:, 0], kind="stable")].tolist():
+    pairs = np.vstack([each[_are_rivals(*boxes[each.T])] for each in _near_pairs(boxes)])
+    pairs = pairs[np.argsort(pairs[:, 0], kind="stable")]
+    for winner, loser in zip(pairs[:, 0].copy().data, pairs[:, 1].copy().data, strict=True):
         if leaders[winner] == winner and leaders[loser] == loser:
             leaders[loser] = winner
     return np.array(leaders, np.intp)
@@ -72,14 +69,21 @@ def voted(boxes: np.ndarray, scores: np.ndarray, leaders: np.ndarray) -> np.ndar
     return np.divide(totals[:, :4], totals[:, 4:], boxes.copy(), where=totals[:, 4:] > 0)
 
 
-def _near_pairs(boxes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """At least every pair that touches, with the lower number first."""
+def _are_rivals(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    least = np.minimum(sizes(first), sizes(second)) ** 2
+    return (overlaps(first, second) > _OVERLAP) | (shared_area(first, second) > _COVER * least)
+
+
+def _near_pairs(boxes: np.ndarray) -> Iterator[np.ndarray]:
+    """At least every pair that touches, with the lower number first, some at a time."""
     if len(boxes) <= _FEW:
-        return np.triu_indices(len(boxes), 1)
+        yield np.column_stack(np.triu_indices(len(boxes), 1))
+        return
     from scipy.spatial import KDTree
 
     # Of two that touch, the longer has the other's centre within its own length.
-    middles, lengths = centres(boxes), sides(boxes).max(axis=1)
-    near = KDTree(middles).query_ball_point(middles, lengths, p=np.inf)
-    pairs = np.repeat(np.arange(len(boxes)), [*map(len, near)]), np.concatenate(near)
-    return tuple(np.sort(np.stack(pairs)[:, pairs[0] != pairs[1]], axis=0))
+    tree, lengths = KDTree(middles := centres(boxes)), sides(boxes).max(axis=1)
+    for rows in np.array_split(np.arange(len(boxes)), len(boxes) // _AT_ONCE + 1):
+        near = tree.query_ball_point(middles[rows], lengths[rows], p=np.inf)
+        own, others = rows.repeat([*map(len, near)]), np.concatenate(near)
+        yield np.sort(np.column_stack([own, others])[own != others], axis=1)

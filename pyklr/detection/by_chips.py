@@ -34,10 +34,10 @@ _WORTH_A_SECOND_LOOK = 0.6  # of the threshold
 _SAY_OF_OWN_GROUND = 0.2
 # Most clutter that looks like a vehicle casts no shadow. Below the second darkness a score begins
 # to shrink, and at the first it keeps this share.
-_SHADOW_DEPTHS, _WITHOUT_SHADOW = (0.04, 0.14), 0.65
+_SHADOW_DEPTHS, _WITHOUT_SHADOW = (0.03, 0.13), 0.65
 # Strange ground and the cut raise a known vehicle's novelty. This is the power of 1 − threshold
 # that makes up for it.
-_ALLOWANCE = 1.18
+_ALLOWANCE = 1.22
 
 
 class ChipSearch(Search):

@@ -14,7 +14,7 @@ CONTEXT, SURROUNDINGS = 2.4, 6  # the sides of the two patches of a box, as mult
 WIDE_SIDE = 18
 MOST_SHIFT = 0.6  # of a box's sides, by which one stage may move it
 BLOCKS = np.array([1, *(whole << octave for octave in range(8) for whole in (2, 3))])
-_TILE = 2048
+_TILE = 1536
 _GRAIN = 256  # Boxes lie on this many parts of a pixel, so that a tile's origin leaves them exact.
 
 

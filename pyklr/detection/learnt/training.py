@@ -93,9 +93,9 @@ def _cross_validate(
     as_many_false = ranked[len(lessons.marks) :].max(initial=_SAFE_SCORE)
     if np.sum(scores > as_many_false) < _FEWEST_FOUND * len(lessons.marks):
         raise SceneError(NOTHING_MARKED)
-    # False alarms below the weakest target that is found would be let in for nothing.
-    weakest = scores[scores > bar].min(initial=1)
-    threshold = float(np.nextafter(ranked[ranked < weakest].max(initial=bar), 1))
+    if false_alarms is None:  # Those below the weakest target found would be let in for nothing.
+        bar = ranked[ranked < scores[scores > bar].min(initial=1)].max(initial=bar)
+    threshold = float(np.nextafter(bar, 1))
     return threshold, {
         "expected_found": float(np.sum(scores >= threshold) / len(lessons.marks)),
         "expected_false_alarms": float(np.sum(ranked >= threshold) / area.in_units),
