@@ -1,4 +1,4 @@
-"""The accuracy figures of docs/scenes.md: `python -m bench.scenes DATA [implants|carabas|ssdd]`.
+"""The accuracy figures of docs/accuracy.md: `python -m bench.scenes DATA [implants|carabas|ssdd]`.
 
 DATA is the folder that holds mstar/ and scenes/. The tests use the same protocols.
 """
@@ -51,10 +51,9 @@ def implant(ground, places, chips, labels, random, most=20) -> Marked:
     return marked_in_memory([scene], [boxes], [names])[0]
 
 
-def implants(data: Path, recognizer, test, share=0.2, scenes=(1, 3, 5), draws=16) -> dict:
-    """By default in the three scenes that played no part in choosing the settings."""
-    random, grounds, marked = np.random.default_rng(0), minisar(data), []
-    for ground in (grounds[number] for number in scenes):
+def implants(data: Path, recognizer, test, share=0.2, draws=16) -> dict:
+    random, marked = np.random.default_rng(0), []
+    for ground in minisar(data):
         places = open_places(ground, share)
         marked += [implant(ground, places, test.crops, test.labels, random) for _ in range(draws)]
     return evaluate_scenes(Detector(recognizer), marked, fit=measures.within(25)).summary()
@@ -98,7 +97,6 @@ def main(data: Path, names: list[str]) -> None:
         recognizer, test = soc(data)
         for share in (0.1, 0.2, 0.4):
             show(f"implants in the most open {share:.0%}", implants(data, recognizer, test, share))
-        show("the other three scenes", implants(data, recognizer, test, scenes=(0, 2, 4)))
         recognizer = soc(data, "three-class")[0]
         is_other = ~np.isin(test.labels, recognizer.classes_)
         others = type(test)(*(column[is_other] for column in vars(test).values()))

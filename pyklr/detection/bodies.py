@@ -28,6 +28,7 @@ _LEAST_PEAK, _MOST_OF_PEAK = 1.25, 0.9
 _MOST_FLAT = 0.25  # A body with more of its pixels at one value is a saturated area.
 _SHORTEST_SHADOW, _LONGEST_SHADOW = 10, 16
 _ENLARGE = blur(grid(2 * _INNER, 0.5), grid(_INNER), 0.72)
+_TINY = np.float32(1e-20)
 _GRAIN = 1.1  # The speckle of new ground is blurred by this many pixels, as that of MSTAR is.
 
 
@@ -48,6 +49,7 @@ class Bodies(NamedTuple):
     mask: np.ndarray
     smooth: np.ndarray
     ground: np.ndarray
+    contrast: np.ndarray  # the peak over the ground
     is_target_like: np.ndarray
 
     @classmethod
@@ -75,7 +77,8 @@ class Bodies(NamedTuple):
         is_sound = _areas(mask & (lit >= (1 - 1e-5) * top)) < np.maximum(
             _MOST_FLAT * _areas(mask), 2
         )
-        return cls(mask, smooth, ground, is_sound & (peak > _LEAST_PEAK * ground))
+        contrast = peak / np.maximum(ground, 1e-6 * peak + _TINY)
+        return cls(mask, smooth, ground, contrast, is_sound & (contrast > _LEAST_PEAK))
 
     def take(self, rows: np.ndarray) -> "Bodies":
         return Bodies(*(part[rows] for part in self))
@@ -105,7 +108,7 @@ class Bodies(NamedTuple):
             )
             for each in (self.mask, self.smooth)
         )
-        levels = levels / np.maximum(self.ground, np.float32(1e-20))[:, None, None]
+        levels = levels / np.maximum(self.ground, _TINY)[:, None, None]
         near = _grown(body)
         just_behind = _drawn_up(body, _SHORTEST_SHADOW) & ~near
         darkness = (np.maximum(1 - levels, 0) * just_behind).sum(axis=(1, 2))

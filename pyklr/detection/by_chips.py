@@ -31,13 +31,13 @@ _SPREADS = prescreen.Spreads(0.002, 0.12)  # That of speckle lies far from both.
 _WITH_SHADOW, _SHADOW_RATIO = 1.5, 0.36
 _AT_ONCE = 96
 _WORTH_A_SECOND_LOOK = 0.6  # of the threshold
-_SAY_OF_OWN_GROUND = 0.2
-# Most clutter that looks like a vehicle casts no shadow. Below the second darkness a score begins
-# to shrink, and at the first it keeps this share.
-_SHADOW_DEPTHS, _WITHOUT_SHADOW = (0.03, 0.13), 0.65
+_SAY_OF_OWN_GROUND, _LEAST_SAY = 0.2, 0.15  # A bright neighbour must not have a veto.
+# Clutter that looks like a vehicle is mostly faint, or casts no shadow. Between two values of
+# each measure, a score keeps from the first share to the second.
+_BY_DARKNESS, _BY_CONTRAST = ((0.03, 0.13), (0.65, 1)), ((1.7, 2.2), (0.8, 1))
 # Strange ground and the cut raise a known vehicle's novelty. This is the power of 1 − threshold
 # that makes up for it.
-_ALLOWANCE = 1.22
+_ALLOWANCE = 1.2
 
 
 class ChipSearch(Search):
@@ -127,13 +127,16 @@ class ChipSearch(Search):
         first, second = bodies.new_grounds()
         features = features_on(first, slice(None))
         decided = decide_features(trained, features, 1)
-        for_shadow = np.interp(darkness, _SHADOW_DEPTHS, [_WITHOUT_SHADOW, 1])
-        scores = (1 - decided.novelty) * for_shadow
+        likeness = np.interp(darkness, *_BY_DARKNESS) * np.interp(found.contrast, *_BY_CONTRAST)
+        scores = (1 - decided.novelty) * likeness
         if len(rows := np.flatnonzero(scores > _WORTH_A_SECOND_LOOK * self.threshold)):
             again = decide_features(trained, (features[rows] + features_on(second, rows)) / 2, 1)
-            as_it_lies = decide_crops(trained, crops[rows][:, *inside], 1).novelty
-            novelty = again.novelty + _SAY_OF_OWN_GROUND * (as_it_lies - again.novelty)
-            scores[rows] = (1 - novelty) * for_shadow[rows]
+            as_it_lies = 1 - decide_crops(trained, crops[rows][:, *inside], 1).novelty
+            own_say = np.maximum(as_it_lies, _LEAST_SAY) ** _SAY_OF_OWN_GROUND
+            blend = own_say * (1 - again.novelty) ** (1 - _SAY_OF_OWN_GROUND)
+            # What the recognizer accepts as it lies stays accepted.
+            allowance = max(1 - trained.threshold, 0) ** (_ALLOWANCE - 1)
+            scores[rows] = np.maximum(blend * likeness[rows], allowance * as_it_lies)
             for name in ("label", "scores", "azimuth"):
                 getattr(decided, name)[rows] = getattr(again, name)
         return decided, scores

@@ -1,4 +1,4 @@
-"""The protocols of docs/scenes.md. The implants are simulated."""
+"""The protocols of docs/accuracy.md. The implants are simulated."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from bench import scenes
 
 @pytest.mark.thorough
 def test_vehicles_implanted_in_minisar(real_data):
-    figures = scenes.implants(real_data, *scenes.soc(real_data), scenes=range(6), draws=6)
+    figures = scenes.implants(real_data, *scenes.soc(real_data))
     assert figures["found_and_named"] >= 0.95
     assert figures["n_false_alarms"] <= figures["n_scenes"] / 3
 
