@@ -4,7 +4,8 @@
 #include "files.hpp"
 #include "scenes.hpp"
 
-PYBIND11_MODULE(PYKLR_MODULE, module) {
+// It releases the GIL for all heavy work, but has not been tested on a Python that has none.
+PYBIND11_MODULE(PYKLR_MODULE, module, py::mod_gil_used()) {
     pyklr::bind_classifier(module);
     pyklr::bind_chips(module);
     pyklr::bind_scenes(module);

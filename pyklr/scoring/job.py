@@ -113,7 +113,8 @@ def _inodes(files: list[str]) -> list[int]:
 
 
 def _last_change(file: str) -> float:
-    """Unlike the date of the content, this one cannot be set back, as `cp -p` does."""
+    """Unlike the date of the content, POSIX's own cannot be set back, as `cp -p` does."""
     with suppress(OSError, ValueError):
-        return os.stat(file).st_ctime
+        status = os.stat(file)
+        return status.st_mtime if os.name == "nt" else status.st_ctime
     return 0

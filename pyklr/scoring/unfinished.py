@@ -7,6 +7,7 @@ replaced only by the last step, so an earlier one survives any fault.
 import json
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ from typing import BinaryIO
 from pyklr.errors import PyklrError
 from pyklr.runtime.atomic import atomic_write
 from pyklr.scoring.job import Job
+
+_OPEN = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
 
 
 def work_files(path: str | os.PathLike[str]) -> tuple[Path, Path]:
@@ -63,12 +66,18 @@ class Unfinished:
     def become_output(self) -> None:
         with naming(self.name):
             os.fsync(self.stream.fileno())
+            self._let_go()
             self.partial.replace(self._target)
             self._record.unlink(missing_ok=True)
 
     def remove(self) -> None:
         self._record.unlink(missing_ok=True)
+        self._let_go()
         self.partial.unlink()
+
+    def _let_go(self) -> None:
+        if sys.platform == "win32":  # It neither renames nor removes a file that is open.
+            self.close()
 
     def close(self) -> None:
         # After a full disk, closing fails again on the same unwritten bytes.
@@ -77,21 +86,30 @@ class Unfinished:
 
 
 def _open_locked(partial: Path, name: str) -> BinaryIO:
-    """The lock belongs to the process, so a killed run never leaves a stale one."""
-    import fcntl
-
     with naming(name):
-        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-    stream = os.fdopen(descriptor, "r+b")
-    try:
-        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # The other run may have finished, and renamed the file, since it was opened.
-        if os.path.samestat(os.fstat(descriptor), partial.stat()):
+        stream = os.fdopen(descriptor := os.open(partial, _OPEN, 0o666), "r+b")
+    # The other run may have finished, and renamed the file, since it was opened.
+    with suppress(FileNotFoundError):
+        if _lock(descriptor) and os.path.samestat(os.fstat(descriptor), partial.stat()):
             return stream
-    except (BlockingIOError, FileNotFoundError):
-        pass
     stream.close()
     raise PyklrError(f"{name}: another run is writing this file")
+
+
+def _lock(descriptor: int) -> bool:
+    """The lock belongs to the process, so a killed run never leaves a stale one."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 @contextmanager
