@@ -9,15 +9,47 @@ _MOST_INDICES = 50
 
 
 class PyklrError(ValueError):
-    """Input or settings that pyklr cannot work with."""
+    """Input or settings that pyklr cannot work with. Its message is one sentence, fit for a user.
+
+    Examples
+    --------
+    >>> from pyklr import Recognizer
+    >>> Recognizer(keep=2)
+    Traceback (most recent call last):
+    pyklr.errors.PyklrError: keep must be above 0 and at most 1, not 2
+    """
 
 
 class ChipError(PyklrError):
-    """A chip, or a file that lists chips, cannot be used."""
+    """A chip, or a file that lists chips, cannot be used.
+
+    Examples
+    --------
+    >>> from pyklr import read_chip
+    >>> read_chip("absent.png")
+    Traceback (most recent call last):
+    pyklr.errors.ChipError: absent.png: no such file or directory
+    """
 
 
 class ChipsError(ChipError):
-    """Some chips of a batch cannot be used. `causes` holds the cause for each one's index."""
+    """Some chips of a batch cannot be used.
+
+    Attributes
+    ----------
+    causes : dict
+        The cause for the index of each such chip.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pyklr import ChipFeatures
+    >>> try:
+    ...     ChipFeatures().transform([np.ones((99, 99)), np.ones((4, 4))])
+    ... except ChipsError as error:
+    ...     list(error.causes)
+    [1]
+    """
 
     def __init__(self, causes: dict[int, str], total: int) -> None:
         super().__init__(causes, total)
@@ -39,11 +71,29 @@ class ChipsError(ChipError):
 
 
 class SceneError(PyklrError):
-    """A scene, or a file that marks targets in scenes, cannot be used."""
+    """A scene, or a file that marks targets in scenes, cannot be used.
+
+    Examples
+    --------
+    >>> from pyklr import Detector
+    >>> Detector().fit(["absent.tif"], [[[0, 0, 9, 9]]])
+    Traceback (most recent call last):
+    pyklr.errors.SceneError: absent.tif: no such file or directory
+    """
+
+    is_named = False  # whether its message begins with the file
 
 
 class ModelError(PyklrError):
-    """A model file cannot be opened."""
+    """A model file cannot be opened.
+
+    Examples
+    --------
+    >>> from pyklr import Recognizer
+    >>> Recognizer.load("absent.klr")
+    Traceback (most recent call last):
+    pyklr.errors.ModelError: absent.klr: No such file or directory
+    """
 
 
 class NoModelError(PyklrError, AttributeError):

@@ -29,7 +29,21 @@ class Node:
 
 
 class C45Classifier(ClassifierMixin, BaseEstimator):
-    """A C4.5 decision tree. A lower `confidence` prunes more; a branch needs `min_cases` rows."""
+    """A C4.5 decision tree, on (samples, features) arrays.
+
+    Parameters
+    ----------
+    confidence : float
+        A lower one prunes more.
+    min_cases : int
+        The fewest training samples that a branch may have.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [9, 1], [8, 1], [0, 1], [1, 9], [1, 8]], [0, 0, 0, 1, 1, 1]
+    >>> C45Classifier().fit(X, y).predict([[7, 1], [1, 7]]).tolist()
+    [0, 1]
+    """
 
     def __init__(self, confidence: float = 0.25, min_cases: int = 2) -> None:
         self.confidence = confidence

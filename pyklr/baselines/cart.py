@@ -11,10 +11,22 @@ from pyklr.baselines.checks import samples, training_set
 
 
 class CARTClassifier(ClassifierMixin, BaseEstimator):
-    """scikit-learn's tree, with the cost-complexity penalty that does best over `cv` folds.
+    """scikit-learn's tree, pruned by cross-validation, on (samples, features) arrays.
 
-    At most `candidates` penalties are tried, spread over the pruning path. A tie goes to the
-    smaller tree.
+    Parameters
+    ----------
+    cv : int
+        The number of folds. A tie goes to the smaller tree.
+    candidates : int
+        The most penalties to try, spread over the pruning path.
+    random_state : int
+        It seeds the folds and the tree.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [9, 1], [8, 1], [0, 1], [1, 9], [1, 8]], [0, 0, 0, 1, 1, 1]
+    >>> CARTClassifier(cv=6).fit(X, y).predict([[7, 1], [1, 7]]).tolist()
+    [0, 1]
     """
 
     def __init__(self, cv: int = 5, candidates: int = 12, random_state: int | None = 0) -> None:

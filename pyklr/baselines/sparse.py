@@ -66,7 +66,21 @@ class _SparseClassifier(ResidualClassifier):
 
 
 class SRClassifier(_SparseClassifier):
-    """SR (Wright et al., 2009): ℓ1 coding over the training samples, all at unit length."""
+    """SR (Wright et al., 2009): ℓ1 coding of (samples, features) rows, all at unit length.
+
+    Parameters
+    ----------
+    lam : float
+        The weight λ of the ℓ1 penalty.
+    n_jobs : int
+        The number of threads.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [9, 1], [8, 1], [0, 1], [1, 9], [1, 8]], [0, 0, 0, 1, 1, 1]
+    >>> SRClassifier().fit(X, y).predict([[7, 1], [1, 7]]).tolist()
+    [0, 1]
+    """
 
     def __init__(self, lam: float = 0.01, n_jobs: int | None = -1) -> None:
         self.lam = lam
@@ -79,7 +93,18 @@ class SRClassifier(_SparseClassifier):
 class KSRClassifier(_SparseClassifier):
     """KSR (Gao et al., 2010): minimise αᵀΦα − 2kᵀα + λ‖α‖₁, with residuals in feature space.
 
-    The kernel's settings are those of `KLRClassifier`.
+    It takes (samples, features) arrays. Its other settings are those of `KLRClassifier`.
+
+    Parameters
+    ----------
+    lam : float
+        The weight λ of the ℓ1 penalty.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [9, 1], [8, 1], [0, 1], [1, 9], [1, 8]], [0, 0, 0, 1, 1, 1]
+    >>> KSRClassifier().fit(X, y).predict([[7, 1], [1, 7]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -109,7 +134,16 @@ class KSRClassifier(_SparseClassifier):
 
 
 class KSRPClassifier(KSRClassifier):
-    """KSRP (Yin et al., 2012): ℓ1 coding of the kernel vector k over the columns of Φ."""
+    """KSRP (Yin et al., 2012): ℓ1 coding of the kernel vector k over the columns of Φ.
+
+    Its input and its settings are those of `KSRClassifier`.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [9, 1], [8, 1], [0, 1], [1, 9], [1, 8]], [0, 0, 0, 1, 1, 1]
+    >>> KSRPClassifier().fit(X, y).predict([[7, 1], [1, 7]]).tolist()
+    [0, 1]
+    """
 
     def _fit_space(self, X: np.ndarray) -> Kernel:
         self.kernel_, self.training_ = super()._fit_space(X), X
@@ -122,7 +156,18 @@ class KSRPClassifier(KSRClassifier):
 class KSRDRClassifier(KSRPClassifier):
     """KSRDR (Zhang et al., 2012): SR on k and Φ, once both are projected by kernel PCA.
 
-    `share` is the number of components, as a share of the number of training samples.
+    Its input and its other settings are those of `KSRClassifier`.
+
+    Parameters
+    ----------
+    share : float
+        The number of components, as a share of the number of training samples.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [9, 1], [8, 1], [0, 1], [1, 9], [1, 8]], [0, 0, 0, 1, 1, 1]
+    >>> KSRDRClassifier().fit(X, y).predict([[7, 1], [1, 7]]).tolist()
+    [0, 1]
     """
 
     def __init__(

@@ -33,7 +33,18 @@ class _Spectrum(TransformerMixin, BaseEstimator):
 
 
 class DCTFeatures(_Spectrum):
-    """The lowest `frequencies` × `frequencies` coefficients of the 2-D cosine transform."""
+    """The lowest coefficients of the 2-D cosine transform of (samples, side²) flat images.
+
+    Parameters
+    ----------
+    frequencies : int
+        How many to keep along each side.
+
+    Examples
+    --------
+    >>> DCTFeatures(4).fit_transform(np.random.default_rng(0).random((2, 16 * 16))).shape
+    (2, 15)
+    """
 
     def _spectrum(self, images: np.ndarray) -> np.ndarray:
         return fft.dctn(images, axes=(1, 2), norm="ortho")[
@@ -42,7 +53,18 @@ class DCTFeatures(_Spectrum):
 
 
 class FourierFeatures(_Spectrum):
-    """Fourier magnitudes below `frequencies` cycles a side. They ignore where the target is."""
+    """The lowest Fourier magnitudes of (samples, side²) flat images, wherever the target is.
+
+    Parameters
+    ----------
+    frequencies : int
+        How many to keep along each side.
+
+    Examples
+    --------
+    >>> FourierFeatures(4).fit_transform(np.random.default_rng(0).random((2, 16 * 16))).shape
+    (2, 27)
+    """
 
     def _spectrum(self, images: np.ndarray) -> np.ndarray:
         side = images.shape[1]

@@ -13,12 +13,27 @@ from pyklr.errors import PyklrError
 
 
 class TemplateClassifier(ResidualClassifier):
-    """Picks the class of the template that fits best inside its own mask, whatever the gain.
+    """Picks the class whose template fits best inside its own mask, whatever the gain.
 
-    Each row of X is a flattened square image. A template is the mean of a class's training chips
-    within `step` degrees of azimuth. Its mask is the `mask` share of its pixels that, once
-    smoothed, stand out most from the background. Pixels are first raised to `power`, and templates
-    are tried up to `reach` pixels off centre. Only training needs the azimuth.
+    It takes (samples, side²) flat images. Only training needs their azimuths.
+
+    Parameters
+    ----------
+    step : float
+        A template is the mean of a class's training chips within this many degrees of azimuth.
+    mask : float
+        The share of a template's pixels that count: those which stand out most, once smoothed.
+    power : float
+        Pixels are first raised to it.
+    reach : int
+        Templates are tried up to this many pixels off centre.
+
+    Examples
+    --------
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> X = [chip.image.ravel() for chip in simulate_chips(1, n_classes=2, size=64)]
+    >>> TemplateClassifier().fit(X, ["a", "b"], azimuth=[0, 0]).predict(X).tolist()
+    ['a', 'b']
     """
 
     def __init__(

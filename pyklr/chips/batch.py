@@ -28,7 +28,25 @@ from pyklr.errors import ChipError
 
 @dataclass(eq=False)
 class Batch:
-    """One entry for each chip, in order. None stands for no error, or an unknown fact."""
+    """Some chips, with one entry for each in every list. None stands for an unknown fact.
+
+    Attributes
+    ----------
+    names : list of str
+        The chips' paths.
+    crops : (chips, window, window) or (chips, bands, window, window) float32 array
+        They are zeros for a chip that has an error.
+    errors : list
+        Why each chip could not be read, or None.
+    labels, serials, azimuths, depressions, scenes, spacings, presumed_spacings, groups : list
+        The attributes of each `Chip`.
+
+    Examples
+    --------
+    >>> from pyklr.chips import find_chips
+    >>> read_batch(find_chips("absent.png"), window=88).errors
+    ['absent.png: no such file or directory']
+    """
 
     names: list[str]
     crops: np.ndarray  # (chips, [bands,] window, window) float32, with zeros for an error.
@@ -66,10 +84,33 @@ class Batch:
 
 
 def read_chip(path: str | os.PathLike[str], pixels: str = "magnitude", shadow: str = "up") -> Chip:
-    """Read one chip as magnitude with the shadow upward, with what its header and folders say.
+    """Read one chip, with what its header and its folders say.
 
-    `path` may lead into an archive (`discs.zip/T72/a.png`) or a stack (`chips.npy[3]`). `pixels`
-    and `shadow` describe pictures and arrays; Phoenix, SAMPLE and SICD files describe themselves.
+    Parameters
+    ----------
+    path : str or Path
+        It may lead into an archive (`discs.zip/T72/a.png`) or a stack (`chips.npy[3]`).
+    pixels, shadow : str
+        As for `Recognizer`. Phoenix, SAMPLE and SICD files describe themselves.
+
+    Returns
+    -------
+    Chip
+        Its image is magnitudes, with the shadow upward.
+
+    Raises
+    ------
+    ChipError
+        If the file cannot be read.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> Path("chips/tug").mkdir(parents=True)
+    >>> np.save("chips/tug/a.npy", np.full((100, 100), 9.0))
+    >>> chip = read_chip("chips/tug/a.npy", pixels="power")
+    >>> chip.label, float(chip.image.max())
+    ('tug', 3.0)
     """
     name = os.fsdecode(path)
     reader = Reader(Convention(pixels, shadow))
@@ -91,10 +132,38 @@ def read_batch(
     bands: int = 1,
     note_size: NoteSize | None = None,
 ) -> Batch:
-    """The centre crop of each chip, as magnitude with the shadow upward.
+    """Read the centre crop of each chip. A bad file gets an error, and stops no other.
 
-    Chips that state another spacing are resampled to `spacing`, and each must have this many
-    `bands`. `metadata=False` saves the time of finding labels, groups and the other facts.
+    Parameters
+    ----------
+    chips : ChipList
+        What `find_chips` gives, or a slice of it.
+    window : int
+        The side of the crops, in pixels.
+    convention : Convention
+        What pictures and arrays hold.
+    metadata : bool
+        False saves the time of finding labels, groups and the other facts.
+    spacing : tuple, optional
+        The metres between rows and between columns that chips are brought to.
+    bands : int
+        How many each chip must have.
+    note_size : callable, optional
+        It is told the path and the number of pixels of each image above 256×256.
+
+    Returns
+    -------
+    Batch
+        Its crops are magnitudes, with the shadow upward.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from pyklr.chips import find_chips
+    >>> Path("chips/tug").mkdir(parents=True)
+    >>> np.save("chips/tug/a.npy", np.full((100, 100), 9.0))
+    >>> read_batch(find_chips("chips"), window=88).crops.shape
+    (1, 88, 88)
     """
     reader = Reader(convention, spacing, chips.spacing, note_size)
     crops = np.empty((len(chips), *crop_shape(window, bands)), np.float32)
@@ -129,9 +198,30 @@ def read_uncropped(
 def describe_chips(
     chips: ChipList, verify: bool = False, convention: Convention = STANDARD
 ) -> Batch:
-    """A batch without pixels, from manifests, headers and folders.
+    """Read what manifests, headers and folders say of each chip, and no pixels.
 
-    `verify` decodes every file in full and checks its checksums, to find all damage.
+    Parameters
+    ----------
+    chips : ChipList
+        What `find_chips` gives.
+    verify : bool
+        Also decode every file in full and check its checksums, to find all damage.
+    convention : Convention
+        What pictures and arrays hold.
+
+    Returns
+    -------
+    Batch
+        Its crops are empty.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from pyklr.chips import find_chips
+    >>> Path("chips/tug").mkdir(parents=True)
+    >>> np.save("chips/tug/a.npy", np.full((100, 100), 9.0))
+    >>> describe_chips(find_chips("chips")).labels
+    ['tug']
     """
     reader = Reader(convention)
 

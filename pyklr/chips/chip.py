@@ -12,13 +12,30 @@ from pyklr.errors import ChipError
 
 @dataclass(frozen=True, eq=False)
 class Chip:
-    """Float32 magnitudes with the shadow upward: (rows, columns), or (bands, rows, columns).
+    """One chip, with what is known about it.
 
-    Angles are in degrees.
-    `spacing` is what the file states, in metres between rows and between columns. A picture from
-    MSTAR or SAMPLE states none, but is presumed to have that of its set: a model that is trained on
-    it records `presumed_spacing`. Chips with the same `group` belong together, as copies of one
-    picture or views of one vehicle do.
+    Attributes
+    ----------
+    image : (rows, columns) or (bands, rows, columns) float32 array
+        Magnitudes, with the shadow upward.
+    label, serial : str or None
+        The target's class, and the serial number of the vehicle.
+    azimuth, depression : float or None
+        The target's heading, and the radar's angle below the horizon, in degrees.
+    scene : int or None
+        MSTAR's number for the arrangement of the vehicles.
+    spacing : tuple or None
+        The metres between rows and between columns, as the file states them.
+    presumed_spacing : tuple or None
+        That of MSTAR or SAMPLE, for their pictures. A model that is trained on them records it.
+    group : str or None
+        Chips with the same group belong together, as copies of one picture do.
+
+    Examples
+    --------
+    >>> chip = Chip(np.ones((64, 64), np.float32), label="tug", spacing=(10, 10))
+    >>> chip.label, chip.azimuth
+    ('tug', None)
     """
 
     image: np.ndarray

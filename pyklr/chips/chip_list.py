@@ -31,7 +31,21 @@ class Skipped(Counter[str]):
 
 @dataclass(repr=False)
 class ChipList:
-    """Chips by name, in a stable order. A slice carries only its own chips, so it pickles small."""
+    """Chips by name, as `find_chips` gives them. A slice holds only its own, so it pickles small.
+
+    Attributes
+    ----------
+    names : list of str
+        Text for each chip, which `read_chip` accepts.
+    skipped : Counter
+        How many files were passed over, by reason.
+
+    Examples
+    --------
+    >>> from pyklr.chips import find_chips
+    >>> find_chips(["a.png", "b.png", "c.png"])[1:].names
+    ['b.png', 'c.png']
+    """
 
     paths: list[str]
     folder: str  # The working directory that relative paths were given in.

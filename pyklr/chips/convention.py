@@ -14,7 +14,20 @@ SHADOWS = ("up", "right", "down", "left")  # The index counts quarter turns anti
 
 @dataclass(frozen=True)
 class Convention:
-    """How to read chips that do not describe themselves. The defaults are MSTAR's."""
+    """How to read pictures and arrays, which do not describe themselves. The defaults are MSTAR's.
+
+    Parameters
+    ----------
+    pixels : str
+        "magnitude", "power", "decibel" or "quarter-power".
+    shadow : str
+        Which way shadows fall: "up", "right", "down" or "left".
+
+    Examples
+    --------
+    >>> Convention("decibel", "down").to_standard(np.array([[0.0, 20.0]])).tolist()
+    [[10.0, 1.0]]
+    """
 
     pixels: str = "magnitude"
     shadow: str = "up"

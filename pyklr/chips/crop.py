@@ -34,12 +34,38 @@ def crop_chips(
     n_jobs: int | None = 1,
     bands: int = 1,
 ) -> np.ndarray:
-    """The central `window`×`window` magnitudes of each chip, with the shadow upward.
+    """Cut the centre of each chip, as magnitudes with the shadow upward. Small chips are padded.
 
-    `chips` is an array, or a sequence of arrays or `Chip` objects, and each must have this many
-    `bands`. `convention` applies to arrays only, and `stated` is the spacing of chips that have
-    none of their own. Chips are brought to `spacing`, and small ones are padded with ground. The
-    result may be a view of the input. One ChipError names every bad chip.
+    Parameters
+    ----------
+    chips : array or list
+        Arrays or `Chip` objects.
+    window : int
+        The side of the crops, in pixels.
+    convention : Convention
+        What plain arrays hold.
+    spacing, stated : tuple, optional
+        The metres between rows and between columns: what chips are brought to, and that of chips
+        which have none of their own.
+    n_jobs : int
+        The number of threads.
+    bands : int
+        How many each chip must have.
+
+    Returns
+    -------
+    (chips, window, window) or (chips, bands, window, window) array
+        It may be a view of the input.
+
+    Raises
+    ------
+    ChipError
+        One error names every bad chip.
+
+    Examples
+    --------
+    >>> crop_chips([np.ones((128, 128)), np.ones((40, 60))], window=88).shape
+    (2, 88, 88)
     """
     crops, causes = crop_each(chips, window, convention, spacing, stated, n_jobs, bands)
     if causes:

@@ -28,17 +28,43 @@ def find_chips(
     label_pattern: str | re.Pattern[str] | None = None,
     spacing: float | Spacing | None = None,
 ) -> ChipList:
-    """The chips in files, folders, zip archives, stacks and manifests, each of them once.
+    """List the chips in files, folders, zip archives, stacks and manifests, each of them once.
 
-    A missing or damaged file is listed too, and reading it gives the cause. Only a manifest that
-    cannot be understood, or a selected class that no chip has, raises ChipError.
+    A missing or damaged file is listed too, and reading it gives the cause.
 
-    `label_pattern` is a regular expression that finds each chip's label in its file's name, as
-    `"^[^_]+"` does in `T72_001.png`. Only a manifest's label outranks it. `spacing` is that of
-    the chips for which neither a manifest nor the file states one.
+    Parameters
+    ----------
+    data : path or list of paths
+        Where to look.
+    selection : Selection
+        Which chips to keep.
+    labels : bool
+        False is for a caller that reads no labels or groups. Unless the selection names classes,
+        it saves the time of telling which folders are classes, and no label can be a fault.
+    label_pattern : str, optional
+        A regular expression that finds each chip's label in its file's name, as `"^[^_]+"` does
+        in `T72_001.png`. Only a manifest's label outranks it.
+    spacing : float or tuple, optional
+        Metres a pixel, for the chips whose spacing neither a manifest nor the file states.
 
-    `labels=False` is for a caller that reads no labels or groups. Unless the selection names
-    classes, it saves the time of telling which folders are classes, and no label can be a fault.
+    Returns
+    -------
+    ChipList
+        The chips' names, in a stable order.
+
+    Raises
+    ------
+    ChipError
+        If a manifest cannot be understood, or no chip has a selected class.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> Path("chips/tug").mkdir(parents=True)
+    >>> np.save("chips/tug/a.npy", np.full((100, 100), 9.0))
+    >>> len(find_chips("chips"))
+    1
     """
     pattern = None if label_pattern is None else as_label_pattern(label_pattern)
     labels = labels or bool(selection and selection.label)

@@ -28,9 +28,23 @@ class _Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Selection:
-    """The values to keep. An empty field keeps every chip.
+    """Which chips `find_chips` keeps. A field is one value or several. An empty one keeps all.
 
-    `label` names classes, in any of their spellings. Each must have a chip that is kept.
+    Parameters
+    ----------
+    depression : float or list
+        Degrees. A whole number also matches the angles that round to it.
+    serial : str or list
+        Serial numbers, in any letter case.
+    scene : int or list
+        MSTAR's scene numbers.
+    label : str or list
+        Classes, in any of their spellings. Each must have a chip that is kept.
+
+    Examples
+    --------
+    >>> Selection(depression=17, serial=["sn_9563", "c71"]).serial
+    ('9563', 'C71')
     """
 
     depression: Sequence[float] = ()

@@ -32,25 +32,49 @@ def _can_grow(estimator: "KLRClassifier") -> bool:
 
 
 class KLRClassifier(ResidualClassifier):
-    """Kernel Linear Representation (Dong, Wang, Kuang and Zhang, 2014).
+    """Kernel Linear Representation (Dong, Wang, Kuang and Zhang, 2014), for any table of features.
+
+    Each method's `X` is a (samples, features) array, and `y` holds the (samples,) labels.
 
     Parameters
     ----------
-    kernel : "rbf", "poly", "linear", "sigmoid" or "precomputed"
-    gamma : a positive number, "scale" or "auto", as in scikit-learn's `SVC`
-    lam : the regularizer λ of Eq. 12
-    rule : "gram" (Eq. 13), "feature" (the residual in feature space), "ridge" (the largest sum
-        of coefficients), or "auto": "ridge" with atoms or where "gram" cannot work, else "gram"
-    backend : "native", "numba", "numpy" (the reference), or "auto": the first that is there
-    n_jobs : threads; -1 is every usable core
-    degree, coef0 : settings of the polynomial and sigmoid kernels
-    n_atoms : None for an exact fit, or the size of a dictionary to learn from a large set
-    random_state : seeds the learning of atoms
-    n_components : None, or the number of principal components that the kernel works on
+    kernel : str
+        "rbf", "poly", "linear", "sigmoid" or "precomputed".
+    gamma : float or str
+        A positive number, "scale" or "auto", as in scikit-learn's `SVC`.
+    lam : float
+        The regularizer λ of the paper's Eq. 12.
+    rule : str
+        "gram" (Eq. 13), "feature" (the residual in feature space) or "ridge" (the largest sum of
+        coefficients). "auto" is "ridge" with atoms or where "gram" cannot work, and else "gram".
+    backend : str
+        "native", "numba", "numpy" (the reference), or "auto" for the first that is installed.
+    n_jobs : int
+        The number of threads. -1 uses every core.
+    degree : int
+        The degree of the polynomial kernel.
+    coef0 : float
+        The constant of the polynomial and sigmoid kernels.
+    n_atoms : int, optional
+        The size of a dictionary to learn from a large set. None fits exactly.
+    random_state : int
+        It seeds the learning of atoms.
+    n_components : int, optional
+        The number of principal components that the kernel works on.
 
     Attributes
     ----------
-    classes_, gamma_, lam_, rule_, backend_ : the labels, and the settings in use
+    classes_ : (classes,) array
+        The labels, in sorted order.
+    gamma_, lam_, rule_, backend_
+        The settings in use.
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [3, 3], [3, 4]], ["near", "near", "far", "far"]
+    >>> labels, novelty = KLRClassifier().fit(X, y).classify([[0, 0.5], [30, 30]])
+    >>> str(labels[0]), novelty.round(1).tolist()
+    ('near', [0.0, 1.0])
     """
 
     n_components: int | None = None  # Pickles of 0.1.0 lack it.
@@ -126,37 +150,42 @@ class KLRClassifier(ResidualClassifier):
         return self.model_.backend
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each sample, by the rule."""
+        """The (samples,) likeliest classes, by the rule."""
         X = self._samples(X)
         return self.model_.predict(X, self.classes_, self.n_jobs)
 
     def classify(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Labels and novelty in one pass.
 
-        Novelty is the predicted class's residual in feature space, over κ(y,y): near 0 for a
-        sample like its class's, and about 1 for one unlike any training sample.
+        Returns
+        -------
+        labels : (samples,) array
+            As from `predict`.
+        novelty : (samples,) array
+            The label's residual in feature space, over κ(y,y). It is near 0 for a sample like those
+            of its class, and about 1 for one unlike any training sample.
         """
         X = self._samples(X)
         return self.model_.classify(X, self.classes_, self.n_jobs)
 
     def coefficients(self, X: Any) -> np.ndarray:
-        """Eq. 12, with one column for each training row in the order given, or for each atom."""
+        """The α of Eq. 12, as (samples, training rows in the order given) or (samples, atoms)."""
         X = self._samples(X)
         return self.model_.coefficients(X, self.n_jobs)
 
     def residuals(self, X: Any) -> np.ndarray:
-        """Eq. 13 under every rule, with columns as in `classes_`."""
+        """The (samples, classes) residuals of Eq. 13, under every rule."""
         X = self._samples(X)
         return self.model_.residuals(X, self.n_jobs)
 
     def nmr(self, X: Any) -> np.ndarray:
-        """The normalized minimum residual (Eq. 14). Larger is less like any one class."""
+        """The (samples,) normalized minimum residuals (Eq. 14). Larger is less like any class."""
         X = self._samples(X)
         return self.model_.nmr(X, self.n_jobs)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Class probabilities, calibrated on the training set by leave-one-out on first use."""
+        """The (samples, classes) probabilities, calibrated by leave-one-out on first use."""
         scores = self._class_scores(X)
         if self.model_.temperature is None:
             self.model_.temperature = fit_temperature(self.model_, self.n_jobs)

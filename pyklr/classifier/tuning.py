@@ -10,18 +10,31 @@ from pyklr.classifier.settings import Grid, Settings
 class KLRClassifierCV(KLRClassifier):
     """A `KLRClassifier` with the γ and λ that classify most left-out training samples correctly.
 
-    Equal samples are left out together. Ties go to the pair whose probabilities are best.
+    Equal samples are left out together. Ties go to the pair whose probabilities are best. The
+    settings that are not listed here are those of `KLRClassifier`.
 
     Parameters
     ----------
-    gammas : the values of γ to try; None takes 1/4 to 16 over the samples' total variance
-    lams : the values of λ to try; None takes 0.001 to 1
+    gammas : list of float, optional
+        The values of γ to try. None takes 1/4 to 16 over the samples' total variance.
+    lams : list of float, optional
+        The values of λ to try. None takes 0.001 to 1.
 
     Attributes
     ----------
-    gamma_, lam_ : the chosen pair
-    gammas_, lams_, loo_accuracy_ : the grid and its accuracies, NaN where the system is singular
-    best_score_ : the chosen pair's accuracy
+    gamma_, lam_, best_score_ : float
+        The chosen pair, and its accuracy from 0 to 1.
+    gammas_, lams_ : arrays
+        The values that were tried.
+    loo_accuracy_ : (gammas, lams) array
+        The accuracy of each pair, or NaN where its system is singular.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [8], [9], [10]], [0, 0, 0, 1, 1, 1]
+    >>> tuned = KLRClassifierCV(gammas=[0.01, 0.1], lams=[0.01, 0.1, 1]).fit(X, y)
+    >>> tuned.loo_accuracy_.shape, float(tuned.best_score_)
+    ((2, 3), 1.0)
     """
 
     n_atoms = None

@@ -31,20 +31,37 @@ _SMALLEST_TILE = 32
 class Detector(Parameters):
     """Finds and names the targets of whole scenes.
 
+    A scene is a path, or an array of (rows, columns) or (bands, rows, columns).
+
     Parameters
     ----------
-    recognizer : a fitted `Recognizer`, whose targets to look for. With None, `fit` learns them
-    false_alarms : for `fit`, how many to allow a km², or a megapixel where scenes have no spacing.
-        None allows at most one a megapixel
-    pixels, shadow : what the pixels of pictures and arrays mean, and which way their shadows fall.
-        None takes what the model recorded
-    prescreen_rate : with a recognizer, the share of plain speckle that the prescreen lets through
-    tile : the side of a tile in the model's pixels. It changes time and memory, and no result
-    backend, n_jobs : as for `KLRClassifier`. A `recognizer` has its own back end
-    random_state : a whole number that seeds `fit`
+    recognizer : Recognizer, optional
+        A fitted recognizer, whose targets to look for. Without one, `fit` learns them.
+    false_alarms : float, optional
+        For `fit`, how many to allow in a km², or in a megapixel where scenes have no spacing.
+        None allows at most one in a megapixel.
+    pixels, shadow : str, optional
+        As for `Recognizer`. None takes what the model recorded.
+    prescreen_rate : float
+        With a recognizer, the share of plain speckle that the prescreen lets through.
+    tile : int, optional
+        The side of a tile in the model's pixels. It changes time and memory, and no result.
+    backend : str
+        As for `KLRClassifier`. A `recognizer` has its own.
+    n_jobs : int
+        The number of threads. -1 uses every core.
+    random_state : int
+        It seeds `fit`.
 
-    A scene is a path, or an array of (rows, columns) or (bands, rows, columns). A method's
-    `spacing` is that of scenes which state none: metres a pixel, or (rows, columns).
+    Examples
+    --------
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> from pyklr.scenes.simulate import simulate_scene
+    >>> detector = Detector(Recognizer().fit(simulate_chips(24, n_classes=2)))
+    >>> scene = simulate_scene(simulate_chips(1, n_classes=2, seed=1), shape=(320, 480))
+    >>> found = detector.detect(scene.image)
+    >>> sorted(found.label[found.accepted].tolist())
+    ['SIM1', 'SIM2']
     """
 
     def __init__(
@@ -115,6 +132,7 @@ class Detector(Parameters):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The (classes,) labels, in sorted order."""
         return self.search.classes
 
     @property
@@ -140,9 +158,14 @@ class Detector(Parameters):
 
         Parameters
         ----------
-        scenes : a list of arrays or paths
-        boxes : for each scene, (targets, 4) xmin, ymin, xmax and ymax, as pixel edges with x across
-        labels : for each scene, a label for each box. None gives all the class "target"
+        scenes : list
+            Arrays or paths.
+        boxes : list of (targets, 4) arrays
+            For each scene, xmin, ymin, xmax and ymax, as pixel edges with x across.
+        labels : list of lists, optional
+            For each scene, the class of each box. Without it, all have the class "target".
+        spacing : float or tuple, optional
+            Metres a pixel, or (rows, columns), for scenes that state none.
         """
         return self.fit_marked(marked_in_memory(scenes, boxes, labels), spacing)
 
@@ -165,7 +188,25 @@ class Detector(Parameters):
         return self
 
     def detect(self, scene: Any, spacing: Any = None) -> Detections:
-        """Every candidate of one scene, the likeliest first. `accepted` marks the targets."""
+        """Search one scene.
+
+        Parameters
+        ----------
+        scene : array or path
+            A large file is read by windows.
+        spacing : float or tuple, optional
+            As in `fit`. The scene is brought to the model's spacing.
+
+        Returns
+        -------
+        Detections
+            Every candidate, the likeliest first. `accepted` marks the targets.
+
+        Raises
+        ------
+        SceneError
+            If the scene cannot be read, or does not suit the model.
+        """
         return self.detect_in(open_scene(scene, self.convention, as_spacing(spacing)))
 
     def detect_in(

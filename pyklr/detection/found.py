@@ -11,16 +11,31 @@ from pyklr.detection import boxes
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """One entry a candidate, the likeliest first. `found[found.accepted]` keeps the targets.
+    """What `Detector.detect` says of each candidate, the likeliest first. It takes any NumPy index.
 
     Attributes
     ----------
-    box : (n, 4) xmin, ymin, xmax and ymax, as pixel edges of the scene, with x across
-    label : the likeliest class, which a refused candidate keeps
-    score : from 0 to 1. A larger score is a likelier target, from one scene to another too
-    accepted : whether the score reaches the detector's threshold
-    probability : that of the label, given that the target is of a known class
-    azimuth : degrees, as the recognizer gives them; NaN if it learnt none
+    box : (candidates, 4) array
+        xmin, ymin, xmax and ymax, as pixel edges of the scene, with x across.
+    label : (candidates,) array
+        The likeliest class, which a refused candidate keeps.
+    score : (candidates,) array
+        From 0 to 1. A larger score is a likelier target, from one scene to another too.
+    accepted : (candidates,) bool array
+        Whether the score reaches the detector's threshold.
+    probability : (candidates,) array
+        That of the label, given that the target is of a known class.
+    azimuth : (candidates,) array
+        Degrees, as the recognizer gives them, or NaN.
+
+    Examples
+    --------
+    >>> from pyklr import Detector, Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> chips = simulate_chips(12, n_classes=2)
+    >>> found = Detector(Recognizer(exact=True).fit(chips)).detect(chips[0])
+    >>> found[found.accepted].box.shape
+    (1, 4)
     """
 
     box: np.ndarray

@@ -18,13 +18,25 @@ _LEARNT = (AUTO, "general")
 
 
 class ChipFeatures(TransformerMixin, BaseEstimator):
-    """Features of SAR chips. Only the kinds "general" and "auto" learn anything from `fit`.
+    """Turns chips into rows of features, as a scikit-learn transformer.
+
+    Chips must be magnitudes or complex pixels, with any shadow upward. Only the kinds "general"
+    and "auto" learn anything from `fit`.
 
     Parameters
     ----------
-    kind : "robust", "general", "auto" or "paper"; or the `recipe` of a fitted `Recognizer`
-    size : the side of the paper's grid of block means; it must divide 80
-    n_jobs : threads; -1 is every usable core
+    kind : str or Recipe
+        "robust", "general", "auto" or "paper", or the `recipe` of a fitted `Recognizer`.
+    size : int
+        The side of the paper's grid of block means. It must divide 80.
+    n_jobs : int
+        The number of threads. -1 uses every core.
+
+    Examples
+    --------
+    >>> chips = np.random.default_rng(0).rayleigh(size=(3, 128, 128))
+    >>> ChipFeatures("paper", size=8).transform(chips).shape
+    (3, 64)
     """
 
     def __init__(

@@ -15,16 +15,31 @@ class _Verdicts(NamedTuple):
 
 
 class Decisions(_Verdicts):
-    """One entry a chip. It unpacks as its first four attributes.
+    """What `Recognizer.recognize` says of each chip. It unpacks as its first four attributes.
 
     Attributes
     ----------
-    label : the likeliest class, which a rejected chip keeps
-    accepted : whether the reject score is at most the threshold
-    novelty : near 0 for a chip like those of its class, and 1 for one unlike any
-    reject_score : what the threshold judges: novelty, or NMR
-    scores : (chips, classes) probabilities, given that the chip is of a known class
-    azimuth : degrees from 0 up to 360; NaN where the label's training chips had none
+    label : (chips,) array
+        The likeliest class, which a rejected chip keeps.
+    accepted : (chips,) bool array
+        Whether the reject score is at most the threshold.
+    novelty : (chips,) array
+        Near 0 for a chip like those of its class, and 1 for one unlike any.
+    reject_score : (chips,) array
+        What the threshold judges, which is novelty or NMR.
+    scores : (chips, classes) array
+        Probabilities, given that the chip is of a known class, with columns as in `classes_`.
+    azimuth : (chips,) array
+        Degrees from 0 up to 360. It is NaN where the label's training chips had none.
+
+    Examples
+    --------
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> recognizer = Recognizer(exact=True).fit(simulate_chips(12, n_classes=2))
+    >>> label, accepted, novelty, _ = recognizer.recognize(np.zeros((1, 128, 128)))
+    >>> accepted.tolist(), novelty.tolist()
+    ([False], [1.0])
     """
 
     scores: np.ndarray
@@ -59,10 +74,31 @@ class Suspect(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why one chip got its label.
+    """Why one chip got its label, as `Recognizer.explain` gives it.
 
-    `residuals` and `scores` have an entry for each of `classes`. `coefficients` holds the largest
-    ones, and `labels`, `crops`, `chips` and `names` say whose they are.
+    Attributes
+    ----------
+    label, accepted, novelty, azimuth, reject_score
+        As in `Decisions`, for this chip.
+    threshold : float
+        The highest reject score that is accepted.
+    classes, residuals, scores : (classes,) arrays
+        Each class, what it leaves unexplained of the chip, and its probability.
+    coefficients, labels : (count,) arrays
+        The largest coefficients of training chips, and those chips' classes.
+    crops : (count, window, window) array
+        Their pixels, or None if the model keeps no chips.
+    chips, names
+        Their places in the training set, and their files where the model knows them.
+
+    Examples
+    --------
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> chips = simulate_chips(12, n_classes=2)
+    >>> why = Recognizer(exact=True).fit(chips).explain(chips[3], count=2)
+    >>> int(why.chips[0]), why.crops.shape
+    (3, (2, 88, 88))
     """
 
     label: Any

@@ -38,28 +38,48 @@ _TUNING_FACTORS = (0.25, 0.5, 1, 2, 4)
 
 
 class Recognizer(Parameters):
-    """Features, a KLR classifier and a reject threshold.
+    """Names the target in each chip, and rejects chips that belong to no class.
+
+    A chip is an array of (rows, columns) or (bands, rows, columns), or a `Chip`. Methods take a
+    list of chips, which may differ in size, or one array with the chips along its first axis.
 
     Parameters
     ----------
-    features : "auto", which the training chips settle; "robust", "general" or "paper"; or a
-        `ChipFeatures`
-    classifier : an unfitted `KLRClassifier`, which learns from the chips as they are. With None,
-        all but the paper's features get a compact model that learns from changed copies too
-    keep : the share of known chips that the threshold accepts; None aims at 99%, but stops short
-        where that would let in targets of no class
-    reject : the score to judge, "novelty" or the paper's "nmr", which takes an exact model
-    tau : with "nmr", the threshold itself, in place of `keep`
-    pixels, shadow : what the pixels of plain arrays mean, and which way their shadows fall
-    exact : put every training chip in the dictionary, and no changed copies
-    keep_chips : keep the training chips, which `partial_fit` needs and `explain` shows
-    backend, n_jobs : as for `KLRClassifier`. A `classifier` that is given has its own back end
-    random_state : a whole number that seeds the compact model
+    features : str or ChipFeatures
+        "auto" lets the training chips decide between "robust" and "general". "paper" gives the
+        block means of the KLR paper.
+    classifier : KLRClassifier, optional
+        An unfitted classifier, which learns from the chips as they are. Without one, all but the
+        paper's features get a compact model that also learns from changed copies of each chip.
+    keep : float, optional
+        The share of known chips that the threshold accepts. None aims at 0.99, but stops short
+        where that would let in targets of no class.
+    reject : str
+        The score that the threshold judges: "novelty", or the paper's "nmr".
+    tau : float, optional
+        With "nmr", the threshold itself, in place of `keep`.
+    pixels : str
+        What plain arrays hold: "magnitude", "power", "decibel" or "quarter-power".
+    shadow : str
+        Which way shadows fall in plain arrays: "up", "right", "down" or "left".
+    exact : bool
+        Put every training chip in the dictionary, and no changed copies.
+    keep_chips : bool
+        Keep the training chips, which `partial_fit` needs and `explain` shows.
+    backend : str
+        As for `KLRClassifier`. A `classifier` that is given has its own.
+    n_jobs : int
+        The number of threads. -1 uses every core.
+    random_state : int
+        It seeds the compact model.
 
-    Chips are an array, or a list of arrays or of `Chip` objects, which describe themselves. Each is
-    (rows, columns) or (bands, rows, columns). A method's `spacing` is that of chips which state
-    none: metres a pixel, or (rows, columns), or one of these for each chip.
-    `fit_batches` and the methods that name crops take them as `chips.read_batch` gives them.
+    Examples
+    --------
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> recognizer = Recognizer().fit(simulate_chips(12, n_classes=2))
+    >>> out = recognizer.recognize(simulate_chips(1, n_classes=2, seed=1))
+    >>> out.label.tolist(), out.scores.shape
+    (['SIM1', 'SIM2'], (2, 2))
     """
 
     def __init__(
@@ -153,6 +173,7 @@ class Recognizer(Parameters):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The (classes,) labels, in sorted order."""
         return self.trained.classes
 
     @property
@@ -210,14 +231,21 @@ class Recognizer(Parameters):
         groups: Any = None,
         spacing: Any = None,
     ) -> Self:
-        """Train, and set the threshold. `Chip` objects bring their labels, azimuths and groups.
+        """Train on labelled chips, and set the threshold.
 
         Parameters
         ----------
-        azimuths : degrees, with NaN where one is unknown
-        groups : a name or number for each chip, shared by chips that are not independent, such as
-            cuts of one image. A group is left out together for the threshold and `estimate_`
-        spacing : the model records it, or else the one that its chips state
+        chips : array or list
+            The training chips. `Chip` objects bring their own labels, azimuths, groups and spacing.
+        labels : (chips,) array, optional
+            The class of each chip, as text or numbers.
+        azimuths : (chips,) array, optional
+            Degrees, with NaN where one is unknown.
+        groups : (chips,) array, optional
+            A name or number that is shared by chips which are not independent, such as cuts of one
+            image. A group is left out together for the threshold and for `estimate_`.
+        spacing : float, tuple or array, optional
+            Metres a pixel, or (rows, columns), or one of these for each chip. The model records it.
         """
         (chips, stated), convention = with_spacing(chips, spacing), self.convention
         require_batch(chips)
@@ -309,10 +337,21 @@ class Recognizer(Parameters):
         *,
         spacing: Any = None,
     ) -> Self:
-        """Set the threshold on unseen `chips` of known classes, on `unknown` ones, or on both.
+        """Set the threshold on chips that the model was not trained on.
 
-        `describe()["expected"]` then says what it keeps and refuses. If it lets in most of what it
-        ought to refuse, as a high `keep` may demand, there is a warning.
+        `describe()["expected"]` then says what it keeps and refuses. There is a warning if it
+        lets in most of what it ought to refuse, as a high `keep` may demand.
+
+        Parameters
+        ----------
+        chips : array or list, optional
+            Chips of known classes. They need no labels.
+        keep : float, optional
+            The share of those to accept.
+        unknown : array or list, optional
+            Clutter or other targets, which ought to be refused.
+        spacing : float, tuple or array, optional
+            As in `recognize`.
         """
         crops = [None if each is None else self._crops(each, spacing) for each in (chips, unknown)]
         self.calibrate_crops(crops[0], keep, crops[1])
@@ -338,7 +377,25 @@ class Recognizer(Parameters):
         return self.trained.threshold_by(Rejection(self.trained.rejection.score, keep))
 
     def recognize(self, chips: Any, spacing: Any = None) -> Decisions:
-        """Decide on each chip. If any cannot be used, one `ChipError` names them all."""
+        """Decide on each chip.
+
+        Parameters
+        ----------
+        chips : array or list
+            Each holds one target near its middle.
+        spacing : float, tuple or array, optional
+            As in `fit`, for chips that state none. They are brought to the model's spacing.
+
+        Returns
+        -------
+        Decisions
+            Each chip's label, its probabilities, and whether it is accepted.
+
+        Raises
+        ------
+        ChipError
+            If any chip cannot be used. Its `causes` hold the reason for each such index.
+        """
         chips, stated = with_spacing(chips, spacing)
         decisions, causes = deciding.decide_chips(
             self.trained, chips, self.convention, stated, self._jobs
@@ -351,7 +408,7 @@ class Recognizer(Parameters):
         return deciding.decide_crops(self.trained, crops, self._jobs)
 
     def predict(self, chips: Any) -> np.ndarray:
-        """The likeliest class of each chip, accepted or not."""
+        """The (chips,) likeliest classes, accepted or not."""
         return self.recognize(chips).label
 
     def predict_proba(self, chips: Any) -> np.ndarray:
@@ -376,7 +433,22 @@ class Recognizer(Parameters):
     def explain(
         self, chip: np.ndarray | Chip, count: int = 8, *, spacing: Any = None
     ) -> Explanation:
-        """The class residuals of one chip, and the training chips that represent it most."""
+        """Show why one chip gets its label.
+
+        Parameters
+        ----------
+        chip : array or Chip
+            One chip.
+        count : int
+            How many of the training chips that represent it most to give.
+        spacing : float or tuple, optional
+            As in `recognize`.
+
+        Returns
+        -------
+        Explanation
+            Its class residuals and probabilities, and those training chips.
+        """
         return self.explain_crop(self._crops([chip], spacing)[0], count)
 
     def explain_crop(self, crop: np.ndarray, count: int = 8) -> Explanation:

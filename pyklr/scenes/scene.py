@@ -78,18 +78,16 @@ class Scene:
 NOT_ON_THE_MAP = "the scene has no coordinates on the Earth, which GeoJSON needs: write CSV instead"
 
 
-class _Named(SceneError):
-    pass
-
-
 @contextmanager
 def blaming(name: str) -> Iterator[None]:
     """Decoders raise every kind of error for damaged input. This makes one sentence of any."""
     try:
         yield
-    except (_Named, MemoryError):
-        raise
     except Exception as error:
+        if isinstance(error, MemoryError) or getattr(error, "is_named", False):
+            raise
         cause = cause_of(error)
         is_whole = name == "the scene" and cause.startswith(name)
-        raise _Named(cause if is_whole else f"{name}: {cause}") from error
+        named = SceneError(cause if is_whole else f"{name}: {cause}")
+        named.is_named = True
+        raise named from error

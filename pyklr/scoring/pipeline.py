@@ -38,12 +38,40 @@ def score_paths(
     client: "Client | None" = None,
     top: int = 1,
 ) -> Generator[Scores, None, None]:
-    """Score every chip in `data`, and yield blocks of results in the order of the chips.
+    """Score chip files in bounded memory. A file that cannot be read stops no other.
 
-    `data` is what `pyklr score` takes: files, folders, archives, manifests or stacks. A chip that
-    cannot be read gets its error and stops no other. `convention` defaults to the model's. With a
-    Dask `client`, its workers read and score the files in place of `n_jobs` local threads.
-    `top` is how many of the likeliest classes to give, up to all of the model's.
+    Parameters
+    ----------
+    model : Recognizer
+        A fitted recognizer.
+    data : path, list of paths or ChipList
+        Files, folders, archives, manifests or stacks, as `pyklr score` takes them.
+    selection : Selection, optional
+        Which chips to score.
+    convention : Convention, optional
+        What pictures and arrays hold. None takes the model's.
+    n_jobs : int
+        The number of threads. -1 uses every core.
+    client : distributed.Client, optional
+        Its Dask workers then read and score the files.
+    top : int
+        How many of the likeliest classes to give.
+
+    Yields
+    ------
+    Scores
+        Blocks of results, in the order of the chips.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> chips = simulate_chips(12, n_classes=2)
+    >>> model = Recognizer(exact=True).fit(chips)
+    >>> np.save("stack.npy", [chips[0].image, chips[-1].image])
+    >>> Scores.join(score_paths(model, "stack.npy")).label
+    ['SIM1', 'SIM2']
     """
     if isinstance(data, ChipList):
         if selection is not None:
@@ -71,10 +99,38 @@ def score_array(
     convention: Convention | None = None,
     top: int = 1,
 ) -> Generator[Scores, None, None]:
-    """Score a Dask array of (chips, rows, columns) on a cluster, and yield results in order.
+    """Score a Dask array on a cluster. Only the results come back to the client.
 
-    Bands go on a second axis. A row's `path` is the chip's index, as text. Only results come back
-    to the client.
+    Parameters
+    ----------
+    model : Recognizer
+        A fitted recognizer.
+    chips : (chips, rows, columns) or (chips, bands, rows, columns) Dask array
+        Each chunk along the first axis is one task.
+    client : distributed.Client
+        The cluster.
+    convention : Convention, optional
+        What the array holds. None takes the model's.
+    top : int
+        How many of the likeliest classes to give.
+
+    Yields
+    ------
+    Scores
+        Blocks of results, in order. A row's `path` is the chip's index, as text.
+
+    Examples
+    --------
+    >>> import dask.array
+    >>> from distributed import Client
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> chips = simulate_chips(12, n_classes=2)
+    >>> model = Recognizer(exact=True).fit(chips)
+    >>> stack = dask.array.from_array([chip.image for chip in chips], chunks=(8, -1, -1))
+    >>> with Client(processes=False, dashboard_address=None, set_as_default=False) as client:
+    ...     [len(block) for block in score_array(model, stack, client)]
+    [8, 8, 8]
     """
     from pyklr.scoring.cluster import map_chunks
 

@@ -26,12 +26,35 @@ _DECIMALS = 9  # of a degree: a tenth of a millimetre
 
 
 class SceneResult(NamedTuple):
-    """What was `found` in one scene. A scene that failed has no detections, and its `error`."""
+    """What was found in one scene.
+
+    Attributes
+    ----------
+    path : str
+        The scene's name.
+    found : Detections
+        It is empty for a scene that failed.
+    error : str or None
+        Why the scene failed.
+    rings : (candidates, 5, 2) array or None
+        Each box as longitudes and latitudes in degrees, anticlockwise and closed.
+    picture : bytes or None
+        What `draw` gave.
+
+    Examples
+    --------
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> chips = simulate_chips(12, n_classes=2)
+    >>> detector = Detector(Recognizer(exact=True).fit(chips))
+    >>> next(detect_paths(detector, "absent.tif")).error
+    'absent.tif: no such file or directory'
+    """
 
     path: str
     found: Detections
     error: str | None = None
-    rings: np.ndarray | None = None  # each box as (5, 2) longitudes and latitudes, anticlockwise
+    rings: np.ndarray | None = None
     picture: bytes | None = None
 
     def table(self) -> Table:
@@ -60,12 +83,39 @@ def detect_paths(
     client: "Client | None" = None,
     advance: Advance = None,
 ) -> Generator[SceneResult, None, None]:
-    """Search every scene in `data`, and yield their results in order.
+    """Search many scenes. One that cannot be read stops no other.
 
-    `data` is what `pyklr detect` takes, or what `find_scenes` gives. A scene that cannot be read
-    gets its error and stops no other. `refused` keeps the candidates below the threshold too,
-    `on_map` gives the `rings`, and `draw` the `picture`. With a Dask `client`, its workers read and
-    search the scenes.
+    Parameters
+    ----------
+    detector : Detector
+        A detector that has a model.
+    data : path or list of paths
+        Files, folders, archives or manifests, as `pyklr detect` takes them.
+    refused : bool
+        Also keep the candidates below the threshold.
+    on_map : bool
+        Give each result its `rings`.
+    draw : callable, optional
+        It makes each result's `picture` from the scene, its detections and the detector.
+    client : distributed.Client, optional
+        Its Dask workers then read and search the scenes.
+    advance : callable, optional
+        It is told of each share of a scene that is done.
+
+    Yields
+    ------
+    SceneResult
+        One for each scene, in order.
+
+    Examples
+    --------
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> chips = simulate_chips(12, n_classes=2)
+    >>> detector = Detector(Recognizer(exact=True).fit(chips))
+    >>> np.save("scene.npy", chips[0].image)
+    >>> [result.found.label.tolist() for result in detect_paths(detector, "scene.npy")]
+    [['SIM1']]
     """
     scenes = data if isinstance(data, ChipList) else find_scenes(data)
     work = partial(_results, detector.for_scoring(), refused, on_map, draw)

@@ -53,11 +53,31 @@ class Table(SimpleNamespace):
 
 
 class Scores(Table):
-    """One entry a chip, in order. `pandas.DataFrame(vars(scores))` makes a table of it.
+    """The results for some chips, in order. `pandas.DataFrame(vars(scores))` makes a table of them.
 
-    A chip that failed has its `error`, no label, NaN for its numbers and `accepted` false.
-    `reject_score` is what the model's threshold judges: novelty, or NMR. If more than one class was
-    asked for, `label_2`, `probability_2` and so on follow.
+    If more than one class was asked for, `label_2`, `probability_2` and so on follow.
+
+    Attributes
+    ----------
+    path, label : list
+        Each chip's name, and its likeliest class.
+    accepted, novelty, reject_score, azimuth : (chips,) arrays
+        As in `Decisions`.
+    probability : (chips,) array
+        That of the label.
+    error : list
+        Why a chip failed, or None. Such a chip has no label, and NaN for its numbers.
+
+    Examples
+    --------
+    >>> from pyklr.scoring import score_paths
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> chips = simulate_chips(12, n_classes=2)
+    >>> model = Recognizer(exact=True).fit(chips)
+    >>> scores = Scores.join(score_paths(model, "absent.png"))
+    >>> scores.label, scores.error
+    ([None], ['absent.png: no such file or directory'])
     """
 
     label: list[Any]

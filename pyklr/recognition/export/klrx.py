@@ -24,7 +24,23 @@ _MOST_BYTES = 2**30
 
 
 def export_klrx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
-    """Write all that the C++ library needs to take chips to decisions, and no training chip."""
+    """Write all that the C++ library needs to take chips to decisions, and no training chip.
+
+    Parameters
+    ----------
+    recognizer : Recognizer
+        It must hold a compact model, as it does by default.
+    path : str or Path
+        The file to write, whose name should end in `.klrx`.
+
+    Examples
+    --------
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> export_klrx(Recognizer().fit(simulate_chips(3, n_classes=2)), "model.klrx")
+    >>> os.path.exists("model.klrx")
+    True
+    """
     contents = encode(library_parts(recognizer))
     if len(contents) > _MOST_BYTES:
         raise PyklrError("the model passes the C++ library's limit of 1 GiB: fit fewer classes")

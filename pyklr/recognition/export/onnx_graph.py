@@ -59,9 +59,27 @@ class _Graph:
 
 
 def export_onnx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
-    """Write a graph from float32 `features` to `label`, `novelty` and `accepted`.
+    """Write the classifier and its threshold in standard ONNX operators. It needs the `onnx` extra.
 
-    It works in float64, since other runtimes cannot answer doubtful rows a second time.
+    The graph takes (chips, features) float32, and gives (chips,) `label`, `novelty` and `accepted`.
+
+    Parameters
+    ----------
+    recognizer : Recognizer
+        A fitted recognizer.
+    path : str or Path
+        The file to write.
+
+    Examples
+    --------
+    >>> import onnx
+    >>> from pyklr import Recognizer
+    >>> from pyklr.chips.simulate import simulate_chips
+    >>> chips = simulate_chips(12, n_classes=2)
+    >>> model = Recognizer(exact=True).fit(chips)
+    >>> export_onnx(model, "model.onnx")
+    >>> [port.name for port in onnx.load("model.onnx").graph.output]
+    ['label', 'novelty', 'accepted']
     """
     trained, graph = recognizer.trained, _Graph()
     onnx = graph.onnx
