@@ -11,7 +11,7 @@ LAST_RELEASE := bd4c99c
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: demo test test-oldest test-library lint check-install sanitize sanitize-library fuzz
-.PHONY: sanitize-threads bench bench-full bench-compare
+.PHONY: docs pictures sanitize-threads bench bench-full bench-compare
 
 demo: .venv/installed
 	$(BIN)/pyklr demo
@@ -30,6 +30,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build
+
+pictures: .venv/installed-dev
+	$(BIN)/python docs/tools/draw_pictures.py
 
 check-install: .venv/installed-dev
 	PYTHON=$(BIN)/python bash .ci/check-install
@@ -69,6 +75,11 @@ $(BIN)/python:
 
 .venv/installed: $(SOURCES) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# The site is read from the sources, so this builds nothing.
+.venv/installed-docs: | $(BIN)/python
+	$(BIN)/pip install --quiet "mkdocs>=1.6,<2" mkdocs-material mkdocstrings-python ruff
 	touch $@
 
 .venv/release-%: | $(BIN)/python

@@ -1,7 +1,7 @@
 """Features for targets of any size, heading and number of bands, with or without a shadow.
 
 The crop is brought to a canvas of one size, so that all later steps are the same for every sensor.
-docs/features.md says how the numbers were chosen. Changing one needs a new `version`.
+docs/features.md gives the steps. Changing any number needs a new `version`.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Features that survive a chip being off centre, another depression angle and another serial.
 
-docs/features.md says how the numbers were chosen. Changing one needs a new `version`.
+docs/features.md gives the steps. Changing any number needs a new `version`.
 """
 
 import numpy as np
