@@ -32,7 +32,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 docs: .venv/installed-docs
-	$(BIN)/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 pictures: .venv/installed-dev
 	$(BIN)/python docs/tools/draw_pictures.py

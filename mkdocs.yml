@@ -37,7 +37,7 @@ plugins:
             show_source: false
             merge_init_into_class: true
 nav:
-  - index.md
+  - Overview: index.md
   - tutorial.md
   - Guides:
       - Your own chips: own-chips.md

@@ -31,7 +31,18 @@ def test_example(example, capsys):
     "page",
     [
         "README.md",
-        *(f"docs/{n}.md" for n in ("classifier", "recognizer", "own-chips", "scenes", "tutorial", "threshold", "large-batches")),
+        *(
+            f"docs/{n}.md"
+            for n in (
+                "classifier",
+                "recognizer",
+                "own-chips",
+                "scenes",
+                "tutorial",
+                "threshold",
+                "large-batches",
+            )
+        ),
     ],
 )
 def test_a_pages_python_runs(page, tour, tmp_path, monkeypatch, capsys):

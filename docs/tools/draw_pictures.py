@@ -30,7 +30,9 @@ with tempfile.TemporaryDirectory() as scratch, chdir(scratch), house_style():
     for command in COMMANDS:
         assert main(command.split()) == 0
     figure = Figure((9, 2.1))
-    for axes, folder in zip(figure.subplots(1, 5), sorted(Path("tour/train").iterdir()), strict=True):
+    for axes, folder in zip(
+        figure.subplots(1, 5), sorted(Path("tour/train").iterdir()), strict=True
+    ):
         show_chip(axes, read_chip(sorted(folder.iterdir())[15]).image, folder.name)
     figure.savefig("chips.png", dpi=120)
     browser = "chromium --headless --no-sandbox --hide-scrollbars --window-size=1000,1150"
