@@ -1,4 +1,6 @@
 // Only this folder knows Python. It is compiled once for each instruction set, as PYKLR_MODULE.
+#include <Python.h>  // It must come before any standard header.
+
 #include "chips.hpp"
 #include "classifier.hpp"
 #include "files.hpp"
