@@ -2,8 +2,10 @@
 
 import re
 import sys
+import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Self
 
 from pyklr.errors import kind_of
@@ -22,30 +24,36 @@ def visible(text: object) -> str:
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], str(text))
 
 
-def say(message: str) -> None:
-    """Print one line on standard error, clear of any progress bar."""
+@cache
+def _bars() -> type["tqdm"]:
+    """On newer Pythons tqdm's own lock is a named semaphore, which Ctrl-C would leak."""
     from tqdm import tqdm
 
-    tqdm.write(visible(message), file=sys.stderr)
+    class Bars(tqdm):
+        pass
+
+    Bars.set_lock(threading.RLock())
+    return Bars
+
+
+def say(message: str) -> None:
+    """Print one line on standard error, clear of any progress bar."""
+    _bars().write(visible(message), file=sys.stderr)
 
 
 def progress(action: str, total: int, done: int = 0, hidden: bool = False) -> "tqdm":
     """A bar that counts chips, shown only on a terminal."""
-    from tqdm import tqdm
-
-    return tqdm(
+    return _bars()(
         desc=action, total=total, initial=done, unit=" chips", leave=False, disable=hidden or None
     )
 
 
 def scene_progress(action: str, total: int, done: int = 0, hidden: bool = False) -> "tqdm":
     """A bar that counts scenes, and shares of one."""
-    from tqdm import tqdm
-
     shape = "{l_bar}{bar}| {elapsed}<{remaining}"
     # Shares add up with rounding, and tqdm objects to a count above the total.
     counts = {"total": total + 1e-6, "initial": done}
-    return tqdm(desc=action, bar_format=shape, leave=False, disable=hidden or None, **counts)
+    return _bars()(desc=action, bar_format=shape, leave=False, disable=hidden or None, **counts)
 
 
 def print_table(rows: Iterable[Sequence[object]], numbers: int = 0) -> None:
