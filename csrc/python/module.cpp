@@ -8,6 +8,9 @@
 
 // It releases the GIL for all heavy work, but has not been tested on a Python that has none.
 PYBIND11_MODULE(PYKLR_MODULE, module, py::mod_gil_used()) {
+    // pybind11 would find NumPy on first use, and let go of the GIL for that in a way which aborts
+    // the process if a daemon thread does it at exit.
+    py::dtype::of<double>();
     pyklr::bind_classifier(module);
     pyklr::bind_chips(module);
     pyklr::bind_scenes(module);
