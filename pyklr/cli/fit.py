@@ -83,7 +83,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--keep",
         type=share,
         metavar="SHARE",
-        help="known chips to accept (default: up to 0.99, while other targets are refused)",
+        help="known chips to accept (default: about 0.99, while other targets are refused)",
     )
     add(
         "--calibrate",
@@ -116,7 +116,7 @@ def run(args: argparse.Namespace) -> int:
         from pyklr.cli import fit_scenes
 
         options.refuse_for_scenes(
-            args, *_FIXED_BY_A_MODEL, "update", "keep", "calibrate", "unknown"
+            args, *_FIXED_BY_A_MODEL, "update", "keep", "calibrate", "unknown", "no_chips"
         )
         return fit_scenes.run(args)
     _check_usage(args)

@@ -140,6 +140,7 @@ def test_overlays_show_the_boxes_and_are_neither_scenes_nor_written_over_data(py
         ("detect m.klr scenes --resume", "needs -o"),
         ("detect m.klr scenes --overlay m.klr", "needs a folder"),
         ("fit marks.csv -o d.klr --exact", "is for chips"),
+        ("fit marks.csv -o d.klr --no-chips", "is for chips"),
         ("fit marks.csv scenes -o d.klr", "scenes does not"),
         ("fit scenes -o d.klr --false-alarms 1", "needs marked scenes"),
         ("fit marks.csv -o scenes/1.tif", "overwrite"),

@@ -68,7 +68,7 @@ def test_the_metadata_says_how_to_prepare_chips(tmp_path):
     )
     export_onnx(model, tmp_path / "m.onnx")
     facts = {entry.key: entry.value for entry in onnx.load(tmp_path / "m.onnx").metadata_props}
-    assert facts.items() >= {"pixels": "power", "shadow": "left", "spacing": "0.2,0.3"}.items()
+    assert facts.items() >= {"pixels": "power", "shadow": "left", "spacing": "0.3,0.2"}.items()
 
 
 @pytest.mark.parametrize("released", ["1-robust", "1-paper-atoms", "2-paper"])

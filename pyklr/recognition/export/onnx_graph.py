@@ -106,8 +106,8 @@ def export_onnx(recognizer: "Recognizer", path: str | os.PathLike[str]) -> None:
     recipe = trained.recipe
     facts = {"features": recipe.name, "features_version": recipe.version, "crop": recipe.window}
     facts |= recipe.describe() | vars(recognizer.convention)
-    if trained.spacing:
-        facts["spacing"] = ",".join(map(str, trained.spacing))
+    if spacing := recognizer.convention.turned(trained.spacing):  # on the axes of the host's chips
+        facts["spacing"] = ",".join(map(str, spacing))
     onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
     with atomic_write(path) as file:
         file.write(model.SerializeToString())
