@@ -2,16 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(wildcard csrc/*.hpp csrc/python/* csrc/include/*/*)
-# These variables hold OpenBLAS to old kernels, which would flatter every ratio.
-BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q \
-	--benchmark-autosave --benchmark-quiet
+# The first two variables hold OpenBLAS to old kernels, which would flatter every ratio. The third
+# would compile the sources at each start of a command, which no installed copy does.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
+	$(BIN)/pytest bench -q --benchmark-autosave --benchmark-quiet
 EIGEN = $$(echo $(CURDIR)/.venv/lib/*/site-packages/cmeel.prefix/include/eigen3)
 BUILD_LIBRARY = PATH="$(CURDIR)/$(BIN):$$PATH" CMAKE_PREFIX_PATH="$(EIGEN)/../.." bash .ci/build-library
 LAST_RELEASE := bd4c99c
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: demo test test-oldest test-library lint check-install sanitize sanitize-library fuzz
-.PHONY: docs pictures sanitize-threads bench bench-full bench-compare
+.PHONY: docs pictures sanitize-threads bench bench-full bench-compare bench-ci
 
 demo: .venv/installed
 	$(BIN)/pyklr demo
@@ -61,9 +62,16 @@ sanitize-threads: .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BENCH) -m "not slow" $(ARGS)
+	$(BIN)/python -m bench.history add
 
-bench-full: .venv/installed-bench .venv/release-$(LAST_RELEASE)
+bench-full: .venv/installed-bench .venv/installed-torch .venv/release-$(LAST_RELEASE)
+	$(BIN)/python -m bench.train_cnn
 	PATH="$(CURDIR)/$(BIN):$$PATH" PYKLR_LAST_RELEASE=.venv/release-$(LAST_RELEASE) $(BENCH) $(ARGS)
+	$(BIN)/python -m bench.history add
+
+bench-ci: .venv/installed-dev
+	$(BENCH) -m ci
+	$(BIN)/python -m bench.history compare $(LAST_RELEASE)
 
 bench-compare: .venv/installed-bench
 	@test -f "$(OLD)" || { echo "Name a saved run: make bench-compare OLD=.benchmarks/…json"; exit 2; }
@@ -80,6 +88,10 @@ $(BIN)/python:
 # The site is read from the sources, so this builds nothing.
 .venv/installed-docs: | $(BIN)/python
 	$(BIN)/pip install --quiet "mkdocs>=1.6,<2" mkdocs-material mkdocstrings-python ruff
+	touch $@
+
+.venv/installed-torch: | $(BIN)/python
+	$(BIN)/pip install --quiet torch==2.13.0
 	touch $@
 
 .venv/release-%: | $(BIN)/python

@@ -6,11 +6,13 @@ from unittest import mock
 import numpy as np
 import pytest
 from scipy.linalg import cho_factor, cho_solve
+from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
 
-from bench.ratios import PEERS
-from pyklr import KLRClassifier, backends
+from bench import plain_score
+from bench.ratios import ON_CHIPS, PEERS
+from pyklr import ChipFeatures, KLRClassifier, backends
 from pyklr.dictionary import Dictionary
 from pyklr.kernels import Kernel
 
@@ -46,15 +48,12 @@ class DenseFloat32:
             cho_solve(cho_factor(gram + LAM * np.eye(len(X))), np.eye(len(X)))
         )
         self.gram, self.samples = np.float32(gram), np.float32(dictionary.samples)
-        self.groups, self.lengths = dictionary.groups, np.vecdot(self.samples, self.samples)
+        self.ends = [group.stop for group in dictionary.groups]
+        self.lengths = np.vecdot(self.samples, self.samples)
         return self
 
     def predict(self, X):
-        X = np.float32(X)
-        k = np.exp(self.gamma * (2 * X @ self.samples.T - self.lengths - np.vecdot(X, X)[:, None]))
-        alpha = k @ self.inverse
-        differences = (k - alpha[:, group] @ self.gram[group] for group in self.groups)
-        return self.classes[np.argmin([np.vecdot(each, each) for each in differences], axis=0)]
+        return plain_score.predict(np.float32(X), **vars(self))
 
 
 def unfitted(name, gamma, **settings):
@@ -68,6 +67,19 @@ def unfitted(name, gamma, **settings):
     if variant == "one thread":
         settings["n_jobs"] = 1
     return KLRClassifier(gamma=gamma, backend=backend.replace("reference", "numpy"), **settings)
+
+
+def svc_on_chips(name, chips, labels):
+    """A function from chips to labels. The SVC gets its features from pyklr's own fast core."""
+    recipe, gamma = dict(zip(ON_CHIPS, [("paper", 5), ("robust", 4.5)], strict=True))[name]
+    features = ChipFeatures(recipe).fit(chips).transform
+    X = features(chips)
+    # As many components as the default model takes, which costs no accuracy and saves time.
+    axes = PCA(128).fit(X).components_.T if recipe == "robust" else None
+    reduced = (lambda rows: rows) if axes is None else (lambda rows: rows @ axes)
+    classes, numbers = np.unique(labels, return_inverse=True)
+    model = unfitted("intelex SVC", gamma).fit(reduced(X), numbers)
+    return lambda tests: classes[model.predict(reduced(features(tests)))]
 
 
 def multiply_adds(model, method, X):

@@ -24,6 +24,7 @@ BASELINES = (
     "OpenCV",
 )
 PEERS = ("SVC", "intelex SVC", "KernelRidge", "NumPy float32")
+ON_CHIPS = ("intelex SVC, paper", "intelex SVC, robust")  # peers, and the features that they take
 # Ratios on a quiet machine repeat to about a tenth.
 LEAST_SHARE_OF_OLD_RATIO = 0.75
 
@@ -44,7 +45,7 @@ def speed_ups(entries):
         for case, runs in by_case(entries).items()
         for baseline in runs.keys() & BASELINES
         for name, figures in runs.items()
-        if name not in (*BASELINES, *PEERS)
+        if name not in (*BASELINES, *PEERS, *ON_CHIPS)
     }
 
 
@@ -59,7 +60,8 @@ def tables(entries):
     for case, runs in cases.items():
         lines.append(case)
         baseline, peer = (
-            [runs[n]["seconds"] for n in names if n in runs] for names in (BASELINES, PEERS)
+            [runs[n]["seconds"] for n in names if n in runs]
+            for names in (BASELINES, PEERS + ON_CHIPS)
         )
         for name, run in runs.items():
             seconds = run["seconds"]
@@ -87,17 +89,17 @@ def _stage_lines(stages):
     ]
 
 
-def regressions(old, new):
-    """One line for each ratio that fell too far. Runs with nothing to compare are an error."""
-    before, after = speed_ups(old["benchmarks"]), speed_ups(new["benchmarks"])
-    shared = [key for key in after if key in before]
-    if not shared or old["machine_info"]["chips"] != new["machine_info"]["chips"]:
-        return ["The runs share no case, or did not use the same chips."]
-    return [
-        f"{key[0]} ({key[1]}): {before[key]:.2f}× fell to {after[key]:.2f}×"
-        for key in shared
-        if after[key] < LEAST_SHARE_OF_OLD_RATIO * before[key]
-    ]
+def compare(before, after, least_share):
+    """Print the ratios that both have. Exit if there are none, or if one fell below that share."""
+    if not (shared := [key for key in after if key in before]):
+        sys.exit("The runs share no case, or did not use the same chips.")
+    print(f"{'':<50}{'before':>9}{'now':>9}")
+    names = {key: f"{key[0]} ({key[1]})" for key in shared}
+    for key, name in names.items():
+        print(f"{name:<50}{before[key]:>8.2f}×{after[key]:>8.2f}×")
+    if fallen := [key for key in shared if after[key] < least_share * before[key]]:
+        sys.exit("\n".join(f"{names[k]}: {before[k]:.2f}× fell to {after[k]:.2f}×" for k in fallen))
+    print(f"Every ratio is at least {least_share:.0%} of what it was.")
 
 
 def plot(run, path):
@@ -139,9 +141,10 @@ def main(arguments):
         case ["show", *run] if len(run) < 2:
             print(tables(load(*run)["benchmarks"]))
         case ["compare", old, *run] if len(run) < 2:
-            if fallen := regressions(load(old), load(*run)):
-                sys.exit("\n".join(fallen))
-            print("No ratio fell by more than a quarter.")
+            old, new = load(old), load(*run)
+            are_alike = old["machine_info"]["chips"] == new["machine_info"]["chips"]
+            before = speed_ups(old["benchmarks"] if are_alike else [])
+            compare(before, speed_ups(new["benchmarks"]), LEAST_SHARE_OF_OLD_RATIO)
         case ["plot", path, *run] if len(run) < 2:
             plot(load(*run), path)
         case _:

@@ -12,6 +12,11 @@ from pyklr import KLRClassifierCV
 KLR = ["reference", *OWN]
 
 
+def contenders(*names):
+    """CI runs the reference and the core."""
+    return [pytest.param(n, marks=[pytest.mark.ci] * (n in ("reference", "native"))) for n in names]
+
+
 def test_matrix_product_peak(timed):
     matrix = np.random.default_rng(0).random((3072, 3072), np.float32)
     other, out = matrix.copy(), matrix.copy()
@@ -21,8 +26,12 @@ def test_matrix_product_peak(timed):
 @pytest.mark.parametrize(
     ("method", "contender"),
     [
-        *(("predict", name) for name in [*KLR, "native, one thread", *PEERS]),
-        *((method, name) for method in ("classify", "nmr", "residuals") for name in KLR),
+        *(
+            pytest.param(method, *each.values, marks=each.marks)
+            for method in ("predict", "classify", "nmr", "residuals")
+            for each in contenders(*KLR)
+        ),
+        *(("predict", name) for name in ["native, one thread", *PEERS]),
         ("residuals", "native, one thread"),
         ("residuals", "numba, one thread"),
     ],
@@ -36,7 +45,7 @@ def test_batch(timed, ten_class, method, contender):
         timed.note(multiply_adds=multiply_adds(model, method, tests))
 
 
-@pytest.mark.parametrize("contender", [*KLR, *PEERS])
+@pytest.mark.parametrize("contender", contenders(*KLR, *PEERS))
 def test_ridge_rule(timed, ten_class, contender):
     X, y, tests, truth, gamma = ten_class
     model = unfitted(contender, gamma, rule="ridge").fit(X, y)
@@ -44,7 +53,7 @@ def test_ridge_rule(timed, ten_class, contender):
     timed.note(accuracy=np.mean(labels == truth))
 
 
-@pytest.mark.parametrize("contender", [*KLR, *PEERS])
+@pytest.mark.parametrize("contender", contenders(*KLR, *PEERS))
 def test_one_chip(timed, ten_class, contender):
     X, y, tests, _, gamma = ten_class
     model = unfitted(contender, gamma).fit(X, y)
@@ -52,7 +61,7 @@ def test_one_chip(timed, ten_class, contender):
     timed("predict, one chip", contender, lambda: model.predict(next(chips)), rounds=500)
 
 
-@pytest.mark.parametrize("contender", [*KLR, *PEERS])
+@pytest.mark.parametrize("contender", contenders(*KLR, *PEERS))
 def test_fit_then_predict(timed, ten_class, contender):
     X, y, tests, truth, gamma = ten_class
     model = unfitted(contender, gamma)

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from bench import workloads
+from bench.contenders import DenseFloat32
 from bench.processes import run_python
 from pyklr import Recognizer, read_chip
 from pyklr.scoring import Scores, score_paths
@@ -20,7 +21,7 @@ def models(tmp_path_factory, ten_class, default_model):
     folder = tmp_path_factory.mktemp("models")
     default_model.save(folder / "robust.klr")
     Recognizer("paper").fit(*workloads.chips()[:2], spacing=0.2).save(folder / "paper.klr")
-    np.savez(folder / "training.npz", X=ten_class.X, y=ten_class.y)
+    np.savez(folder / "plain.npz", **vars(DenseFloat32(ten_class.gamma).fit(*ten_class[:2])))
     return folder
 
 
@@ -41,10 +42,13 @@ def test_score(timed, models, files, tmp_path, contender):
     command = ["-m", "pyklr", "score", model, folder, "-o", tmp_path / "out.csv"]
     if contender == "plain script":
         script = Path(__file__).with_name("plain_score.py")
-        command = [script, models / "training.npz", folder, tmp_path / "out.csv"]
-    rounds = 1 if contender == "plain script" and count > 10 else 3
+        command = [script, models / "plain.npz", folder, tmp_path / "out.csv"]
+    rounds = 9 if count == 10 else 1 if contender == "plain script" else 3
     timed(f"pyklr score, {count:,} files", contender, lambda: run_python(*command), rounds=rounds)
-    assert len(rows_of(tmp_path / "out.csv")) == count
+    rows = rows_of(tmp_path / "out.csv")
+    assert len(rows) == count
+    chips = [read_chip(row["path"]) for row in rows[:300]]
+    assert [row["label"] for row in rows[:300]] == Recognizer.load(model).predict(chips).tolist()
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The default recognizer on chips in memory, against a CNN's forward pass."""
+"""The default recognizer on chips in memory, against a CNN's forward pass and the fastest SVC."""
 
 import ctypes
 import os
@@ -7,64 +7,18 @@ import subprocess
 import sys
 from copy import copy
 from functools import partial
-from timeit import repeat
 
 import numpy as np
-import onnxruntime
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 
-from bench import workloads
+from bench import cnn, workloads
 from bench.compiled import EIGEN, ROOT, compiled
+from bench.contenders import ON_CHIPS, svc_on_chips
 from bench.processes import run_python
 from pyklr import Recognizer, read_chip
 from pyklr.backends import native
 from pyklr.chips import crop_chips, find_chips
 from pyklr.recognition.export import export_klrx
-
-# AConvNet (Chen, Wang, Xu and Jin, 2016): channels, kernel size, and whether it is max-pooled.
-LAYERS = [(16, 5, True), (32, 5, True), (64, 6, True), (128, 5, False), (10, 3, False)]
-
-
-def aconvnet():
-    """Untrained, which takes the same time."""
-    rng, nodes, weights, channels = np.random.default_rng(0), [], [], 1
-
-    def add(operator, *inputs, **attributes):
-        source = nodes[-1].output[0] if nodes else "chips"
-        nodes.append(
-            helper.make_node(operator, [source, *inputs], [f"x{len(nodes)}"], **attributes)
-        )
-
-    for i, (width, size, pooled) in enumerate(LAYERS):
-        kernel = rng.normal(size=(width, channels, size, size)) / (size * channels**0.5)
-        weights.append(numpy_helper.from_array(np.float32(kernel), f"w{i}"))
-        weights.append(numpy_helper.from_array(np.zeros(width, np.float32), f"b{i}"))
-        add("Conv", f"w{i}", f"b{i}")
-        if i + 1 < len(LAYERS):
-            add("Relu")
-        if pooled:
-            add("MaxPool", kernel_shape=[2, 2], strides=[2, 2])
-        channels = width
-    chips = helper.make_tensor_value_info("chips", TensorProto.FLOAT, ["m", 1, 88, 88])
-    scores = helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, ["m", 10, 1, 1])
-    graph = helper.make_graph(nodes, "aconvnet", [chips], [scores], weights)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    return onnxruntime.InferenceSession(model.SerializeToString())
-
-
-def forward_pass(chips):
-    """At the batch size that is fastest here. Small ones keep the activations in cache."""
-    session, crops = aconvnet(), np.ascontiguousarray(chips[:, None, 20:108, 20:108])
-
-    def in_batches(size, most=None):
-        batches = [{"chips": crops[i : i + size]} for i in range(0, len(crops[:most]), size)]
-        return lambda: [session.run(None, batch) for batch in batches]
-
-    sizes = [2**power for power in range(10)]
-    return in_batches(
-        min(sizes, key=lambda size: min(repeat(in_batches(size, 512), number=1, repeat=3)))
-    )
 
 
 @pytest.fixture(scope="module")
@@ -94,21 +48,33 @@ def library(default_model, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "contender", ["AConvNet", "native", pytest.param("C++", marks=pytest.mark.slow)]
+    "contender",
+    [
+        *(pytest.param(name, marks=pytest.mark.ci) for name in ("AConvNet", "native")),
+        *ON_CHIPS,
+        pytest.param("C++", marks=pytest.mark.slow),
+    ],
 )
 @pytest.mark.parametrize("count", [1, None])
 def test_recognize(timed, default_model, contender, count, request):
-    tests, truth = workloads.chips()[2:]
+    train, train_labels, tests, truth = workloads.chips()
     tests, case = tests[:count], "recognize" + ", one chip" * (count == 1)
+    labels = None
     if contender == "AConvNet":
-        timed(case, contender, forward_pass(tests), seconds=8)
+        scores = timed(case, contender, cnn.forward_pass(tests), seconds=8)
+        if cnn.WEIGHTS.exists():
+            labels = default_model.classes_[np.vstack(scores).argmax(axis=1).ravel()]
     elif contender == "C++":
         label = timed(case, contender, request.getfixturevalue("library")(tests))
         assert default_model.classes_[label] == default_model.predict(tests)[-1]
+    elif contender == "native":
+        labels = timed(case, contender, lambda: default_model.recognize(tests)).label
     else:
-        out = timed(case, contender, lambda: default_model.recognize(tests))
-        if count is None:
-            timed.note(accuracy=np.mean(out.label == truth))
+        labels = timed(
+            case, contender, partial(svc_on_chips(contender, train, train_labels), tests)
+        )
+    if count is None and labels is not None:
+        timed.note(accuracy=np.mean(labels == truth))
 
 
 @pytest.mark.parametrize("contender", ["AConvNet", "native"])
@@ -116,7 +82,7 @@ def test_recognize(timed, default_model, contender, count, request):
 def test_aircraft(timed, aircraft, contender, count):
     (model, chips), case = aircraft, "recognize aircraft" + ", one chip" * (count == 1)
     if contender == "AConvNet":
-        timed(case, contender, forward_pass(np.float32(crop_chips(chips[:count], 128))), seconds=8)
+        timed(case, contender, cnn.forward_pass(crop_chips(chips[:count], cnn.SIDE)), seconds=8)
     else:
         timed(case, contender, partial(model.recognize, chips[:count]))
 

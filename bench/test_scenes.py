@@ -1,13 +1,11 @@
 """Whole scenes: against a plain CFAR in OpenCV, and time and memory as they grow."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from bench import scenes
 from bench.processes import run_python
+from bench.workloads import DATA
 from pyklr import Detector
 from tests.scenery import field, ship_detector
 
@@ -18,15 +16,14 @@ SIDES = {37: 6083, 370: 19235}  # by megapixels
 @pytest.fixture(scope="module")
 def ground():
     """MiniSAR's scenes at 0.2 m side by side, or a simulated one."""
-    if not (data := os.environ.get("PYKLR_DATA")):
+    if not DATA:
         return field().image
-    return np.hstack([scene[:819] for scene in scenes.minisar(Path(data))])
+    return np.hstack([scene[:819] for scene in scenes.minisar(DATA)])
 
 
 @pytest.fixture(scope="module")
 def detectors(default_model):
-    data = os.environ.get("PYKLR_DATA")
-    ships = Detector().fit_marked(scenes.ssdd_scenes(Path(data))[::3]) if data else ship_detector()
+    ships = Detector().fit_marked(scenes.ssdd_scenes(DATA)[::3]) if DATA else ship_detector()
     return {"chips": Detector(default_model), "marks": ships}
 
 

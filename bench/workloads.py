@@ -16,7 +16,8 @@ from pyklr.chips.phoenix import write_phoenix
 from pyklr.chips.simulate import simulate_chips
 from pyklr.reproduce.protocols import load_split
 
-DATA = Path(os.environ["PYKLR_DATA"]).resolve() if os.environ.get("PYKLR_DATA") else None
+_NAMED = os.environ.get("PYKLR_DATA")
+DATA = Path(_NAMED).resolve() if _NAMED and os.path.isdir(_NAMED) else None
 SOURCE = "MSTAR" if DATA else "simulated"
 
 
