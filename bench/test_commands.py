@@ -69,10 +69,10 @@ FEATURES = {
         lambda: Detector().fit_marked(read_marks(["marks.csv"])[0]).save("out.klr"),
     ),
     "detect": (
-        "detect ships.klr scenes -o out.csv",
+        "detect ships.klr scenes -o found.csv",
         lambda: [*detect_paths(ships(), ["scenes"])],
     ),
-    "detect, with pictures": ("detect ships.klr scenes -o out.csv --overlay pictures", None),
+    "detect, with pictures": ("detect ships.klr scenes -o found.csv --overlay pictures", None),
     "evaluate on marks": (
         "evaluate ships.klr marks.csv",
         lambda: evaluate_scenes(ships(), read_marks(["marks.csv"])[0]).summary(),

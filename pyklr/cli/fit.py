@@ -227,14 +227,13 @@ def _check_usage(args: argparse.Namespace) -> None:
 
 
 def _new_model(args: argparse.Namespace) -> "Recognizer":
-    from pyklr.features.transformer import ChipFeatures
     from pyklr.recognition.recognizer import Recognizer
 
     def chosen(**settings: object) -> dict:
         return {name: value for name, value in settings.items() if value is not None}
 
     model = Recognizer(
-        ChipFeatures(**chosen(kind=args.features or AUTO, size=args.size)),
+        make_recipe(args.features, args.size) if args.size else args.features or AUTO,
         **chosen(keep=args.keep, reject=args.reject, tau=args.tau),
         **vars(options.convention(args, Convention())),
         exact=args.exact,

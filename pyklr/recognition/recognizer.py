@@ -266,10 +266,7 @@ class Recognizer(Parameters):
         Only an exact model needs them all in memory at once. The crops are those of `window`, or of
         the recipe that `choose_recipe` gave as the `choice`.
         """
-        from pyklr.recognition.fit_and_update import (
-            Compact,
-            train,
-        )  # Scoring needs no scikit-learn.
+        from pyklr.recognition.fit_and_update import Compact, train  # Scoring needs no SciPy.
 
         recipe, reason = choice or self._standing_choice()
         rejection, classifier = self._settings()[1], self._given_classifier()

@@ -1,8 +1,10 @@
 """A model's decisions beside the true labels, and the figures that follow from them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from pyklr.scoring.stream import map_on_threads
 
 if TYPE_CHECKING:
     from pyklr.recognition.recognizer import Recognizer
+
+_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,13 @@ class Share:
     @property
     def interval(self) -> tuple[float, float] | None:
         """Wilson's 95% interval, which takes the chips to be independent."""
-        from scipy.stats import binomtest
-
         if not self.total:
             return None
-        low, high = binomtest(self.hits, self.total).proportion_ci(method="wilson")
-        return float(low), float(high)
+        # Importing SciPy's statistics would take longer than evaluating thousands of chips.
+        hits, misses = self.hits, self.total - self.hits
+        margin = _Z * math.sqrt(hits * misses / self.total + _Z**2 / 4) - _Z**2 / 2
+        whole = self.total + _Z**2
+        return max(hits - margin, 0) / whole, 1 - max(misses - margin, 0) / whole
 
 
 @dataclass(frozen=True)
@@ -179,10 +184,15 @@ def _with_intervals(shares: dict[str, Share]) -> dict[str, Any]:
 
 def roc(wanted: np.ndarray, reject_score: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """The shares of unwanted and of wanted chips kept as the threshold rises, and the area."""
-    from sklearn.metrics import auc, roc_curve
-
-    unwanted_kept, wanted_kept, _ = roc_curve(wanted, -reject_score)
-    return unwanted_kept, wanted_kept, float(auc(unwanted_kept, wanted_kept))
+    # As scikit-learn's `roc_curve`, whose import takes a second.
+    bars = np.unique(reject_score)
+    kept = np.array(
+        [np.sort(reject_score[own]).searchsorted(bars, "right") for own in (~wanted, wanted)]
+    )
+    is_corner = np.ones(len(bars), bool)
+    is_corner[1:-1] = np.diff(kept, 2).any(axis=0)
+    unwanted_kept, wanted_kept = np.pad(kept[:, is_corner], [(0, 0), (1, 0)]) / kept[:, -1:]
+    return unwanted_kept, wanted_kept, float(np.trapezoid(wanted_kept, unwanted_kept))
 
 
 def evaluate(

@@ -29,13 +29,23 @@ def test_help_imports_nothing_heavy(spawn, words):
     assert spawn(*words.split(), code=IMPORTS).communicate()[0].endswith("heavy: []\n")
 
 
-def test_scoring_phoenix_files_imports_nothing_heavy(spawn, here):
+@pytest.mark.parametrize(
+    ("words", "heavy"),
+    [
+        ("score model.klr test -o a.csv", []),
+        ("evaluate model.klr test", []),
+        ("evaluate model.klr test --report a.html", ["matplotlib"]),
+        ("fit test -o a.klr", ["scipy"]),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(spawn, here, words, heavy):
     from pyklr import backends
 
     if backends.resolve("auto") != "native":
         pytest.skip("needs the native back end")
-    out, _ = spawn("score", "model.klr", "test", "-o", "a.csv", code=IMPORTS).communicate()
-    assert out == "heavy: []\n"
+    out, errors = spawn(*words.split(), code=IMPORTS).communicate()
+    assert out.endswith(f"heavy: {heavy}\n")
+    assert "pyklr:" not in errors
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score, roc_curve
 
-from pyklr.scoring.evaluation import Evaluation, Share
+from pyklr.scoring.evaluation import Evaluation, Share, roc
 
 
 @pytest.fixture
@@ -90,9 +92,22 @@ def test_every_chip_is_counted_once(chips):
     assert (sum(evaluation.depressions().values()) == evaluation.known).all()
 
 
-def test_the_interval_is_wilsons():
-    z = 1.959964
-    assert Share(20, 20).interval == pytest.approx((20 / (20 + z * z), 1))
+@given(st.integers(0, 10**6), st.integers(0, 10**6))
+@example(20, 0)
+@example(0, 1)
+def test_the_interval_is_wilsons(hits, misses):
+    assume(total := hits + misses)
+    low, high = Share(hits, total).interval
+    assert (low, high) == pytest.approx(binomtest(hits, total).proportion_ci(method="wilson"))
+    assert 0 <= low <= hits / total <= high <= 1
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 12)), max_size=60))
+def test_the_curve_is_scikit_learns(chips):
+    wanted, scores = map(np.array, zip((True, 5), (False, 5), *chips, strict=True))
+    *curve, area = roc(wanted, scores / 12)
+    np.testing.assert_allclose(curve, roc_curve(wanted, -scores)[:2])
+    assert area == pytest.approx(roc_auc_score(wanted, -scores))
 
 
 def test_a_share_of_no_chips_has_no_value():
