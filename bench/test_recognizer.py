@@ -132,6 +132,18 @@ def test_memory(timed, default_model, tmp_path, count):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("settings", [{}, {"keep_chips": False}, {"exact": True}], ids=str)
+def test_load(timed, default_model, tmp_path, settings):
+    """With the size of the file, which stands in the column of memory."""
+    model = copy(default_model).set_params(**settings)
+    if model.exact:
+        model.fit(*workloads.chips()[:2])
+    model.save(path := tmp_path / "model.klr")
+    name, size = [*settings, "default"][0], path.stat().st_size / 1e6
+    timed("load a model", name, partial(Recognizer.load, path), seconds=1, peak_mb=size)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("contender", ["last release", "native"])
 def test_fit(timed, contender, request, tmp_path):
     """Each side fits in a process of its own, which has already fitted once."""

@@ -120,6 +120,10 @@ def test_any_evidence_gives_a_threshold_within_the_known_scores(
 
 @pytest.fixture(scope="module")
 def real(real_data):
+    return three_classes(real_data)
+
+
+def three_classes(real_data):
     train = load_split("three-class", real_data / "mstar/jpeg", 88)[0]
     test = load_split("soc", real_data / "mstar/jpeg", 88)[1]
     clutter = read_batch(find_chips(real_data / "mstar/clutter"), 88).crops
@@ -144,6 +148,19 @@ def twins(real, rng, clutter):
     return real.X, np.char.add(real.y, rng.choice([" a", " b"], len(real.y)))
 
 
+def shares_after(real, train, draws=5, **settings):
+    """Known chips kept, other vehicles refused, and then clutter and speckle kept."""
+    figures = []
+    for rng in map(np.random.default_rng, range(draws)):
+        clutter = rng.permutation(real.clutter)
+        model = Recognizer(**settings).fit(*train(real, rng, clutter))
+        known = np.isin(real.test.labels, [name.split()[0] for name in model.classes_])
+        accepted = model.recognize(real.test.crops).accepted
+        junk = kept(model, clutter[20:]), kept(model, SPECKLE)
+        figures.append([accepted[known].mean(), 1 - accepted[~known].mean(), *junk])
+    return np.mean(figures, axis=0)
+
+
 both_kinds = pytest.mark.parametrize("exact", [False, True], ids=["compact", "exact"])
 
 
@@ -163,15 +180,7 @@ both_kinds = pytest.mark.parametrize("exact", [False, True], ids=["compact", "ex
 )
 @pytest.mark.thorough
 def test_real_training_sets(real, exact, train, least_kept, least_refused):
-    figures = []
-    for rng in map(np.random.default_rng, range(5)):
-        clutter = rng.permutation(real.clutter)
-        model = Recognizer(exact=exact).fit(*train(real, rng, clutter))
-        known = np.isin(real.test.labels, [name.split()[0] for name in model.classes_])
-        accepted = model.recognize(real.test.crops).accepted
-        junk = kept(model, clutter[20:]), kept(model, SPECKLE)
-        figures.append([accepted[known].mean(), 1 - accepted[~known].mean(), *junk])
-    shares = np.mean(figures, axis=0)
+    shares = shares_after(real, train, exact=exact)
     assert (shares[:2] >= [least_kept, least_refused]).all(), shares
     assert (shares[2:] <= 0.01).all(), shares
 
