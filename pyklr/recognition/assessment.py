@@ -67,7 +67,7 @@ def by_leaving_out(trained: Trained, families: np.ndarray, n_jobs: int | None) -
     samples = dictionary.samples[rows[tested]]
     evidence = _with_stand_ins(evidence, trained, samples, labels[tested], n_jobs)
     is_odd = blank | (scores > evidence.odd_above())
-    suspects = _suspects(labels, votes.argmax(axis=1), is_odd, partial(left_out, "gains"))
+    suspects = _suspects(trained, labels, votes.argmax(axis=1), is_odd, partial(left_out, "gains"))
     if by_novelty := _judging_novelty(trained):
         suspects = by_leaving_out(by_novelty, families, n_jobs).suspects
     trained = with_odds(trained, votes[tested], labels[tested])
@@ -103,7 +103,7 @@ def by_folds(
         # Junk chips explain one another fairly well, but they lie far outside the sphere.
         is_outside = np.linalg.norm(projected[:, :-1], axis=1) > _OUTSIDE_THE_SPHERE
         is_odd |= is_outside & (scores > np.quantile(evidence.typical, 0.9))
-    suspects = _suspects(labels, votes.argmax(axis=1), is_odd, explained.__getitem__)
+    suspects = _suspects(trained, labels, votes.argmax(axis=1), is_odd, explained.__getitem__)
     trained = with_odds(trained, votes[counted], labels[counted])
     trained.model.temperature = trained.temperature  # for `classifier_`, which may be kept alone
     return replace(trained, evidence=evidence, suspects=suspects)
@@ -128,7 +128,9 @@ def by_holding_out(
     projected = model.projected(features[tested], n_jobs)
     evidence = _with_stand_ins(evidence, trained, projected, labels[tested], n_jobs)
     is_odd = scores > evidence.odd_above()
-    suspects = _suspects(labels, given, is_odd, lambda rows: model.gains(features[rows], n_jobs))
+    suspects = _suspects(
+        trained, labels, given, is_odd, lambda rows: model.gains(features[rows], n_jobs)
+    )
     if by_novelty := _judging_novelty(trained):
         suspects = by_holding_out(by_novelty, features, labels, tested, crops, n_jobs).suspects
     return replace(trained, evidence=evidence, suspects=suspects)
@@ -230,12 +232,16 @@ def _stand_ins(
 
 
 def _suspects(
+    trained: Trained,
     labels: np.ndarray,
     given: np.ndarray,
     is_odd: np.ndarray,
     gains_of: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
-    """The odd chips, and those `given` a class that explains far more of them than their own."""
+    """The odd chips, and those `given` a class that explains far more of them than their own.
+
+    So are chips whose very pixels are also in another class, which no model can tell apart.
+    """
     resembles = labels.copy()
     if len(doubted := np.flatnonzero(given != labels)):
         gains, own = gains_of(doubted), labels[doubted]
@@ -243,6 +249,10 @@ def _suspects(
         least = np.interp(mistaken, _MISTAKEN, _LEAST_SHARES) * gains.max(axis=1)
         is_far = gains[np.arange(len(own)), own] < least
         resembles[doubted] = np.where(is_far, gains.argmax(axis=1), own)
+    order = np.lexsort((labels, trained.digests))
+    pairs = np.stack([order[:-1], order[1:]])
+    clashes = pairs[:, np.equal(*trained.digests[pairs]) & np.not_equal(*labels[pairs])]
+    resembles[clashes] = labels[clashes[::-1]]
     resembles[is_odd] = -1
     chips = np.flatnonzero(resembles != labels)
     return np.column_stack([chips, resembles[chips]]).astype(np.int64)

@@ -15,6 +15,7 @@ from pyklr.recognition.copies import (
     signatures,
 )
 from pyklr.recognition.deciding import decide_crops
+from pyklr.recognition.threshold import Rejection
 from pyklr.recognition.trained import Trained
 
 
@@ -48,6 +49,10 @@ def recalibrate(trained: Trained, n_jobs: int | None) -> Trained:
 def _with_threshold(trained: Trained, n_jobs: int | None) -> Trained:
     evidence, count = trained.evidence, trained.calibrated_on
     if (known := trained.calibration_crops) is not None:
+        if not count:
+            plain = replace(trained, evidence=replace(evidence, unknown=np.empty(0)))
+            usual = plain.threshold_by(Rejection(trained.rejection.score))
+            trained = replace(trained, uncalibrated=usual)
         evidence = evidence.with_known(decide_crops(trained, known, n_jobs).reject_score)
         count = len(known)
     if (unknown := trained.unknown_crops) is not None:

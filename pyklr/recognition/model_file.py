@@ -71,6 +71,7 @@ def _contents(trained: Trained, convention: Convention) -> tuple[Header, Arrays]
         "classifier": settings,
         "rejection": asdict(trained.rejection),
         **{name: getattr(trained, name) for name in _FIGURES},
+        **({"uncalibrated": trained.uncalibrated} if trained.uncalibrated else {}),
     }
     own = {name: getattr(trained, name) for name in (*_ARRAYS, *_CROPS)}
     own |= trained.evidence.arrays()
@@ -107,6 +108,7 @@ def parse(
         model,
         spacing=as_spacing(header["spacing"]),
         reason=header.get("reason") and str(header["reason"]),
+        uncalibrated=header.get("uncalibrated", 0.0),
         evidence=Evidence(*(arrays[name] for name in Evidence().arrays())),
         **own,
     )
@@ -127,7 +129,7 @@ def _is_whole(trained: Trained) -> bool:
         and (not chips or chips.crops.shape[1:] == crop_shape(recipe.window, recipe.bands))
         and trained.suspects.shape[1:] == (2,)
         and (not angles or angles.weights.shape == (len(dictionary), Angles.WIDTH))
-        and 0 <= trained.threshold < 1e20
+        and all(0 <= each < 1e20 for each in (trained.threshold, trained.uncalibrated))
         and 0 < trained.temperature < 1e20
         and (trained.estimate is None or 0 <= trained.estimate <= 1)
         and all(type(n) is int and 0 <= n < 2**64 for n in (trained.seed, trained.calibrated_on))

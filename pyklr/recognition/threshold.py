@@ -57,12 +57,16 @@ class Rejection:
 
 @dataclass(frozen=True)
 class ThresholdRule:
-    """The lesser of an aim and a cap. `calibrated` says that the user gave the known chips."""
+    """The lesser of an aim and a cap. `calibrated` says that the user gave the known chips.
+
+    Those may be anything, so the cap is then at least what the training chips gave: `uncalibrated`.
+    """
 
     evidence: Evidence
     n_classes: int
     calibrated: bool = False
     least_kept: float = 0
+    uncalibrated: float = 0
 
     def threshold(self, rejection: Rejection) -> float:
         evidence = self.evidence
@@ -93,8 +97,10 @@ class ThresholdRule:
         return _quantile(known, USUAL_KEEP)
 
     def _floor(self, sound: np.ndarray) -> float:
+        if self.calibrated:
+            return self.uncalibrated
         share = float(np.interp(len(sound), _ENOUGH_CHIPS, [0, self.least_kept]))
-        return _quantile(sound, share) if share and not self.calibrated else 0
+        return _quantile(sound, share) if share else 0
 
     def _cap(self, sound: np.ndarray) -> float:
         """Where other targets begin, by the scrambled chips and by the classes that stand in."""

@@ -47,6 +47,7 @@ class Trained:
     suspects: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
     calibrated_on: int = 0  # how many known chips the user gave
     calibration_crops: np.ndarray | None = None  # those chips
+    uncalibrated: float = 0.0  # the default rule's threshold before they were given
     unknown_crops: np.ndarray | None = None  # confusers that the user gave
 
     @property
@@ -101,7 +102,7 @@ class Trained:
     def threshold_by(self, rejection: Rejection) -> float:
         rule = CompactRule if self.kind == "compact" else ThresholdRule
         facts = len(self.classes), self.calibrated_on > 0, self.recipe.least_kept
-        return rule(self.evidence, *facts).threshold(rejection)
+        return rule(self.evidence, *facts, self.uncalibrated).threshold(rejection)
 
     def caution(self) -> str | None:
         """A sentence if the threshold lets in most of what it ought to refuse."""

@@ -199,3 +199,24 @@ def test_real_vehicles_cut_small_enlarged_and_in_two_bands(real_data):
         model = Recognizer().fit(*change(*sets[0]))
         assert model.recipe.name == name
         assert model.score(*change(*sets[1])) >= floor, change
+
+
+@pytest.mark.filterwarnings("ignore:the threshold lets in")
+def test_calibrating_on_real_aircraft_keeps_them(real_data, tmp_path):
+    facts = describe_chips(find_chips(real_data / "aircraft.csv"))
+    chips = np.fromiter((read_chip(name).image for name in facts.names), object)
+    labels, groups = np.array(facts.labels), np.unique(facts.groups, return_inverse=True)[1]
+    train, recent, test = (np.flatnonzero(groups % 3 == part)[::2] for part in range(3))
+    model = Recognizer().fit(chips[train], labels[train], groups=groups[train])
+    before = model.recognize(chips[test]).accepted.mean()
+    for _ in range(2):
+        model.calibrate(chips[recent]).save(tmp_path / "m.klr")
+        model = Recognizer.load(tmp_path / "m.klr")
+        assert model.recognize(chips[test]).accepted.mean() >= before - 0.03
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_one_picture_under_two_labels_is_named(exact):
+    chips, labels = BOXES
+    model = Recognizer(exact=exact).fit([*chips, chips[0]], [*labels, labels[-1]])
+    assert {(0, labels[-1]), (len(chips), labels[0])} <= set(model.suspects_)
