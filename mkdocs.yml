@@ -13,6 +13,7 @@ theme:
   font: false # It fetches nothing from elsewhere.
   palette: { primary: indigo }
   features: [navigation.sections, navigation.footer, content.code.copy]
+extra_css: [site.css]
 markdown_extensions:
   - tables
   - pymdownx.highlight

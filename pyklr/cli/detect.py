@@ -11,10 +11,12 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import PurePath
 from typing import Any
 
+from pyklr.chips.spacing import Spacing, describe_spacing
 from pyklr.cli import long_runs, options
 from pyklr.cli.console import ErrorLog, count, say, scene_progress
 from pyklr.cli.file_kinds import DETECTIONS, OVERLAY
 from pyklr.cli.write_checks import check_writable, protect_other_kinds
+from pyklr.detection.detector import Detector
 from pyklr.errors import PyklrError, SceneError, UsageError, import_extra
 from pyklr.reports.overlay import overlay
 from pyklr.runtime.atomic import atomic_write
@@ -86,8 +88,22 @@ def run(args: argparse.Namespace) -> int:
             output.write(result.table(), result.error)
         if to_file and len(tally.errors) == len(scenes):  # An earlier output is worth more.
             raise SceneError(f"no scene could be searched, so {args.output} was not written")
+    if not tally.accepted and len(tally.errors) < len(scenes):
+        say(_assumptions(detector, args.spacing))
     say(_summary(tally))
     return 1 if tally.errors else 0
+
+
+def _assumptions(detector: Detector, stated: Spacing | None) -> str:
+    """A wrong one is the usual reason for finding nothing."""
+    convention = detector.convention
+    own = convention.turned(detector.spacing_) if detector.recognizer else detector.spacing_
+    spacing = stated or own
+    at = f", at a spacing of {describe_spacing(spacing)}" if spacing else ""
+    return (
+        "If you expected targets, check how the scenes were read. Where a file does not say, it "
+        f"was read with --pixels {convention.pixels} and --shadow {convention.shadow}{at}."
+    )
 
 
 def _summary(tally: Tally) -> str:

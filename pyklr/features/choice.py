@@ -110,7 +110,7 @@ def _unlike_vehicles(survey: Survey) -> str | None:
     if not _is_square(survey):
         return "the pixels are far from square"
     if survey.are_boxes:
-        return f"the chips run up to {survey.largest} pixels"
+        return f"most chips are at most {survey.largest} pixels long"
     if survey.room < _LEAST_FOR_VEHICLES:
         return "some chips are small"
     if radius < least or radius > most:

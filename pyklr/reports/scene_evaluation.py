@@ -104,7 +104,7 @@ def _gallery(page: Page, heading: str, cases: list[_Case], detector: Detector) -
     if not (shown := cases[:_MOST_SHOWN]):
         page.paragraph("There are none.")
         return
-    page.paragraph(f"In all: {len(cases):,}. The worst come first.")
+    page.paragraph(f"The pictures show the worst {len(shown)} of {len(cases):,}.")
     crops, windows = zip(*(_around(case, detector) for case in shown), strict=True)
     titles = [f"{number}. {case.title}" for number, case in enumerate(shown, 1)]
     figure = plots.gallery(crops, titles, np.zeros(len(shown), bool))

@@ -74,7 +74,8 @@ def test_every_format_holds_the_same_rows_and_geojson_comes_back_to_the_pixel(py
 
 def test_nothing_found_is_a_header_and_no_fault(pyklr):
     for name in ("f.csv", "f.geojson", "f.parquet"):
-        assert pyklr("detect", "m.klr", "scenes/bare.tif", "-o", name).status == 0
+        assert (run := pyklr("detect", "m.klr", "scenes/bare.tif", "-o", name)).status == 0
+        assert "--pixels magnitude and --shadow up, at a spacing of 0.2" in run.err
     assert Path("f.csv").read_text() == COLUMNS + "\n"
     assert json.loads(Path("f.geojson").read_text())["features"] == []
     assert pyarrow.parquet.read_table("f.parquet").column_names == COLUMNS.split(",")
