@@ -104,7 +104,10 @@ def _gallery(page: Page, heading: str, cases: list[_Case], detector: Detector) -
     if not (shown := cases[:_MOST_SHOWN]):
         page.paragraph("There are none.")
         return
-    page.paragraph(f"The pictures show the worst {len(shown)} of {len(cases):,}.")
+    order = (
+        "The worst come first" if len(shown) == len(cases) else f"These are the worst {len(shown)}"
+    )
+    page.paragraph(f"In all: {len(cases):,}. {order}.")
     crops, windows = zip(*(_around(case, detector) for case in shown), strict=True)
     titles = [f"{number}. {case.title}" for number, case in enumerate(shown, 1)]
     figure = plots.gallery(crops, titles, np.zeros(len(shown), bool))
