@@ -20,10 +20,11 @@ from pyklr.scoring.scene_evaluation import evaluate_scenes
 HALF = DAMAGED_WINDOW // 2
 
 
-def minisar(data: Path) -> list[np.ndarray]:
-    """Magnitudes at 0.2 m."""
+def minisar(data: Path, other_pixels: bool = False) -> list[np.ndarray]:
+    """Magnitudes at 0.2 m, from every second pixel; or mirrored, from those in between."""
     paths = sorted((data / "scenes/minisar").glob("*.png"))
-    return [np.asarray(Image.open(path), np.float32)[::2, ::2] ** 2 for path in paths]
+    images = [np.asarray(Image.open(path), np.float32) ** 2 for path in paths]
+    return [each[1::2, 1::2][:, ::-1] if other_pixels else each[::2, ::2] for each in images]
 
 
 def open_places(ground: np.ndarray, share: float) -> np.ndarray:
@@ -51,9 +52,9 @@ def implant(ground, places, chips, labels, random, most=20) -> Marked:
     return marked_in_memory([scene], [boxes], [names])[0]
 
 
-def implants(data: Path, recognizer, test, share=0.2, draws=16) -> dict:
-    random, marked = np.random.default_rng(0), []
-    for ground in minisar(data):
+def implants(data: Path, recognizer, test, share=0.2, draws=16, other_pixels=False) -> dict:
+    random, marked = np.random.default_rng(int(other_pixels)), []
+    for ground in minisar(data, other_pixels):
         places = open_places(ground, share)
         marked += [implant(ground, places, test.crops, test.labels, random) for _ in range(draws)]
     return evaluate_scenes(Detector(recognizer), marked, fit=measures.within(25)).summary()
@@ -97,6 +98,7 @@ def main(data: Path, names: list[str]) -> None:
         recognizer, test = soc(data)
         for share in (0.1, 0.2, 0.4):
             show(f"implants in the most open {share:.0%}", implants(data, recognizer, test, share))
+        show("the same in other pixels", implants(data, recognizer, test, other_pixels=True))
         recognizer = soc(data, "three-class")[0]
         is_other = ~np.isin(test.labels, recognizer.classes_)
         others = type(test)(*(column[is_other] for column in vars(test).values()))
