@@ -44,7 +44,7 @@ def flags(name: str, is_msvc: bool) -> list[str]:
         return [*for_msvc, "/utf-8", "/permissive-", "/Zc:lambda", f"/I{EIGEN}"]
     if ON_MAC:  # The Arm half of a universal module gets none of them, and is never chosen.
         for_others = [word for flag in for_others for word in ("-Xarch_x86_64", flag)]
-    warnings = ["-Wall", "-Wextra", "-Werror", "-Wno-ignored-attributes"] * STRICT
+    warnings = ["-Wall", "-Wextra", "-Werror"] * STRICT + ["-Wno-ignored-attributes"]
     # GCC 12 finds uninitialized values in its own AVX-512 headers.
     warnings += ["-Wno-uninitialized", "-Wno-maybe-uninitialized", "-Wno-unknown-warning-option"]
     return [*for_others, "-O3", "-fno-fast-math", "-isystem", EIGEN, *warnings]
