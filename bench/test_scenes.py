@@ -28,7 +28,11 @@ def detectors(default_model):
 
 
 def mosaic(ground, rows, columns):
-    return ground[np.asarray(rows) % len(ground)][:, np.arange(columns) % ground.shape[1]].copy("C")
+    """Each course starts one scene later, so that mosaics of all sizes hold the same mix."""
+    courses, own = np.divmod(rows, len(ground))
+    starts, across = courses * ground.shape[1] // 6, np.arange(columns)
+    pairs = zip(own, starts, strict=True)
+    return np.array([ground[row].take(start + across, mode="wrap") for row, start in pairs])
 
 
 def opencv_cfar(image):
@@ -74,7 +78,7 @@ def geotiff(request, ground, tmp_path_factory):
 def test_geotiff(timed, geotiff, detectors, tmp_path, kind, interface):
     (megapixels, path), detector = geotiff, detectors[kind]
     case, contender = f"detect, a GeoTIFF of {megapixels} megapixels", f"{interface}, {kind}"
-    rounds = 1 if (kind, megapixels) == ("marks", 370) else 3
+    rounds = 1 if (kind, megapixels, interface) == ("marks", 370, "command") else 3
     if interface == "Python":
         timed(case, contender, lambda: detector.detect(path), rounds=rounds)
         return

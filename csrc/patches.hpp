@@ -48,6 +48,14 @@ public:
         return out;
     }
 
+    // Whether each sample is one pixel, and follows the last.
+    bool only_copies() const {
+        Index next = all.first;
+        return std::all_of(ranges.begin(), ranges.end(), [&](const Range& range) {
+            return range.first == next && range.end == ++next;
+        });
+    }
+
     Range all;
 
 private:
@@ -67,6 +75,22 @@ private:
     std::vector<float> weights;
 };
 
+// A scene's rows lie too far apart for the processor to guess the next.
+inline void read_rows(const Tile& tile, Index top, Index left, const Plane& out) {
+    constexpr Index ahead = 6, a_line = 16;
+    for (Index row = -ahead; row < out.rows; ++row) {
+        if (row + ahead < out.rows) {
+            const float* next = tile.data + (top + row + ahead) * tile.stride + left;
+            for (Index i = 0; i < out.columns; i += a_line) Eigen::internal::prefetch(next + i);
+            Eigen::internal::prefetch(next + out.columns - 1);
+        }
+        if (row < 0) continue;
+        tile.each_packet(top + row, left, out.columns, [&](Index i, Floats values) {
+            Eigen::internal::pstore(out[row] + i, values);
+        });
+    }
+}
+
 // `box` is xmin, ymin, xmax and ymax.
 inline void write_patch(const Tile& tile, const double* box, Index rows, Index columns,
                         float* out) {
@@ -76,12 +100,10 @@ inline void write_patch(const Tile& tile, const double* box, Index rows, Index c
     const Index height = down.all.end - down.all.first, width = across.all.end - across.all.first;
     if (height <= 0 || width <= 0) return void(std::fill_n(out, rows * columns, missing));
     const Plane pixels = for_pixels.plane(height, width);
-    for (Index row = 0; row < height; ++row) {
-        tile.each_packet(
-            down.all.first + row, across.all.first, width,
-            [&](Index i, Floats values) { Eigen::internal::pstore(pixels[row] + i, values); });
-    }
-    const Plane patch = across.mix_and_turn(down.mix_and_turn(pixels, for_turned), for_patch);
+    read_rows(tile, down.all.first, across.all.first, pixels);
+    const Plane patch = down.only_copies() && across.only_copies()
+                            ? pixels
+                            : across.mix_and_turn(down.mix_and_turn(pixels, for_turned), for_patch);
     for (Index row = 0; row < rows; ++row) std::copy_n(patch[row], columns, out + row * columns);
 }
 

@@ -19,6 +19,7 @@ _AXIS = grid(THUMBNAIL)
 _PLACES = np.stack([*np.meshgrid(_AXIS, _AXIS), np.ones((THUMBNAIL,) * 2, "f4")], -1).reshape(-1, 3)
 _SMOOTH = blur(_AXIS, _AXIS, 1.2)
 _WITHIN_REACH = np.hypot(_AXIS[:, None], _AXIS) < REACH
+_REACHED = slice(THUMBNAIL // 2 - REACH, THUMBNAIL // 2 + REACH)
 _SEED = slice(THUMBNAIL // 2 - 2, THUMBNAIL // 2 + 2)
 _GROUND = slice((THUMBNAIL - _INNER) // 2, (THUMBNAIL + _INNER) // 2, 2)
 _IN_ONE_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
@@ -71,7 +72,8 @@ class Bodies(NamedTuple):
         linked = is_bright
         for _ in range(outline.link):
             linked = _grown(linked)
-        parts = ndimage.label(linked, _IN_ONE_PLANE)[0]
+        parts, used = np.zeros(linked.shape, np.int32), (slice(None), _REACHED, _REACHED)
+        parts[used] = ndimage.label(linked[used], _IN_ONE_PLANE)[0]
         mask = is_bright & (parts == parts[np.arange(len(roots)), row, column][:, None, None])
         top = np.where(mask, lit, 0).max(axis=(1, 2), keepdims=True)
         is_sound = _areas(mask & (lit >= (1 - 1e-5) * top)) < np.maximum(

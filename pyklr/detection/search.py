@@ -66,7 +66,7 @@ class Search(ABC):
         side, margin, _ = self.layout
         if frame.scene.strip_rows:
             return side
-        even = math.isqrt(math.prod(frame.shape) // (4 * resolve_jobs(n_jobs)))
+        even = math.isqrt(math.prod(frame.shape) // (8 * resolve_jobs(n_jobs)))
         return min(max(even, 8 * margin, _TILES[0]), max(side, _TILES[1]))
 
 

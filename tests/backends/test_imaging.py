@@ -50,6 +50,8 @@ def test_patches(backend, image, seed, shape, roots):
     random = np.random.default_rng(seed)
     corners = random.integers(-80, 280, (6, 2)) / 4
     boxes = np.hstack([corners, corners + random.integers(1, 300, (6, 2)) / 4])
+    plain_crops = np.hstack([corners // 8, corners // 8 + shape[::-1]])
+    boxes = np.vstack([boxes, plain_crops, [0, 0, *shape[::-1]]])
     got, expected = (k.patches(image, boxes, shape, roots) for k in (backends.load(backend), NUMPY))
     np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-6)
 
