@@ -1,16 +1,22 @@
-"""The tables of docs/accuracy.md on changed training sets: `python -m bench.accuracy DATA`.
+"""The figures of docs/accuracy.md that `pyklr reproduce` lacks.
+
+python -m bench.accuracy DATA [exact|untidy|forms]
 
 DATA is the folder that holds mstar/. The tests hold floors on the same changes.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from pyklr import Recognizer
+from pyklr.chips import find_chips
+from pyklr.reproduce.dataset import Dataset
 from pyklr.reproduce.protocols import load_split
+from pyklr.reproduce.study import Study
 from tests.recognition import test_threshold as untidy
 from tests.recognition.test_any_sensor import in_bands
 from tests.ships import cut
@@ -23,6 +29,16 @@ UNTIDY = {
     "the T72 alone": lambda real, rng, _: untidy.drawn(real, rng, None, ["T72"]),
     "each class split in two": untidy.twins,
 }
+
+
+def exact_models(data):
+    study = Study(Dataset(find_chips(data / "mstar/jpeg.csv")))
+    study.add([], ["klr"], "robust")
+    for methods in study.plan.values():
+        methods[:] = [replace(each, estimator=Recognizer(exact=True)) for each in methods]
+    for result in study.run():
+        damaged = [f"{each['accuracy']:.1%}" for each in result.damaged]
+        print(f"{result.protocol}: {result.accuracy:.2%}", *damaged, *result.thresholds[:1])
 
 
 def untidy_sets(data):
@@ -71,5 +87,6 @@ def other_forms(data):
 
 
 if __name__ == "__main__":
-    untidy_sets(Path(sys.argv[1]))
-    other_forms(Path(sys.argv[1]))
+    parts = {"exact": exact_models, "untidy": untidy_sets, "forms": other_forms}
+    for name in sys.argv[2:] or parts:
+        parts[name](Path(sys.argv[1]))
