@@ -22,7 +22,7 @@ CHARTED = {
     ("predict", "native"): "predict, against the reference",
     ("classify", "native"): "classify, against the reference",
     ("predict, one chip", "native"): "One sample, against the reference",
-    ("fit, then predict", "native"): "fit and predict, against the reference",
+    ("fit, then predict", "native"): "With the fit, against the reference",
 }
 
 
@@ -62,7 +62,7 @@ def draw(chips):
     from matplotlib.figure import Figure
 
     commits = {name: own for name, own in by_commit(chips).items() if own.keys() & CHARTED}
-    figure = Figure(figsize=(9, 4.6), layout="constrained")
+    figure = Figure(figsize=(9.6, 4.6), layout="constrained")
     for axes, (key, title) in zip(
         figure.subplots(2, 3, sharex=True).flat, CHARTED.items(), strict=True
     ):

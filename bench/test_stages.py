@@ -35,7 +35,7 @@ def multiply_adds(parts):
         "blur": pooling("smooth"),
         "locate": 5 * len(parts["moments"]),
         "patch": taps("patch_rows") * parts["window"] + taps("patch_columns") * height,
-        "edges": 4 * len(parts["directions"]) * (height - 2) * (width - 2),
+        "edges": 4 * len(parts["edges.directions"]) * (height - 2) * (width - 2),
         "cells": len(parts["edges.directions"]) * pooling("edges", 0),
         "normalize": pooling("brightness_cells"),
         "projection": parts["axes"].size,
