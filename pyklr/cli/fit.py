@@ -141,6 +141,9 @@ def run(args: argparse.Namespace) -> int:
     if training and args.update is None:
         choice = training.choose_recipe(model.recipe if args.features not in (None, AUTO) else AUTO)
         reading.recipe = choice.recipe
+        settings = _chosen(gamma=args.gamma, lam=args.lam, n_atoms=args.atoms)
+        if settings or args.tune:
+            model.classifier = model.classifier_for(choice.recipe, args.tune, **settings)
     # These are read and checked before the fit, so that a fault in them costs no hours.
     held_out = [
         chips.unlabelled_crops(classes, chips is known) if chips else None
@@ -229,12 +232,9 @@ def _check_usage(args: argparse.Namespace) -> None:
 def _new_model(args: argparse.Namespace) -> "Recognizer":
     from pyklr.recognition.recognizer import Recognizer
 
-    def chosen(**settings: object) -> dict:
-        return {name: value for name, value in settings.items() if value is not None}
-
-    model = Recognizer(
+    return Recognizer(
         make_recipe(args.features, args.size) if args.size else args.features or AUTO,
-        **chosen(keep=args.keep, reject=args.reject, tau=args.tau),
+        **_chosen(keep=args.keep, reject=args.reject, tau=args.tau),
         **vars(options.convention(args, Convention())),
         exact=args.exact,
         # Chips that calibrate the threshold are told from the training chips by these.
@@ -242,7 +242,7 @@ def _new_model(args: argparse.Namespace) -> "Recognizer":
         backend=args.backend,
         n_jobs=args.jobs,
     )
-    settings = chosen(gamma=args.gamma, lam=args.lam, n_atoms=args.atoms)
-    if settings or args.tune:
-        model.classifier = model.default_classifier(args.tune, **settings)
-    return model
+
+
+def _chosen(**settings: object) -> dict:
+    return {name: value for name, value in settings.items() if value is not None}

@@ -211,9 +211,10 @@ class Recognizer(Parameters):
 
     def default_classifier(self, tune: bool = False, **settings: Any) -> "KLRClassifier":
         """An exact classifier with the γ and λ that suit the features, or one that tunes them."""
-        return self._classifier_for(self._standing_choice().recipe, tune, **settings)
+        return self.classifier_for(self._standing_choice().recipe, tune, **settings)
 
-    def _classifier_for(self, recipe: Recipe, tune: bool, **settings: Any) -> "KLRClassifier":
+    def classifier_for(self, recipe: Recipe, tune: bool, **settings: Any) -> "KLRClassifier":
+        """As `default_classifier`, for the recipe that `choose_recipe` gave."""
         from pyklr.classifier.estimator import KLRClassifier
         from pyklr.classifier.tuning import KLRClassifierCV
 
@@ -271,7 +272,7 @@ class Recognizer(Parameters):
         recipe, reason = choice or self._standing_choice()
         rejection, classifier = self._settings()[1], self._given_classifier()
         if classifier is None and (self.exact or self.reject == "nmr" or not recipe.has_views):
-            classifier = self._classifier_for(recipe, tune=False)
+            classifier = self.classifier_for(recipe, tune=False)
         settings = (
             Compact(int(self.random_state), self.backend, self._jobs)
             if classifier is None
@@ -337,7 +338,8 @@ class Recognizer(Parameters):
         """Set the threshold on chips that the model was not trained on.
 
         `describe()["expected"]` then says what it keeps and refuses. There is a warning if it
-        lets in most of what it ought to refuse, as a high `keep` may demand.
+        lets in most of what it ought to refuse, as a high `keep` may demand. Without a `keep`
+        it stops short of that, and there is a warning if it then refuses most of these chips.
 
         Parameters
         ----------

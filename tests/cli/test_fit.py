@@ -8,6 +8,7 @@ import pytest
 
 from pyklr import Chip, Recognizer, read_chip
 from pyklr.chips.phoenix import write_phoenix
+from tests.ships import ships
 
 PAPER = "--features", "paper"
 
@@ -46,6 +47,15 @@ def test_the_model_is_the_one_that_python_fits(fit, model, here):
 def test_the_papers_features_take_its_gamma_for_their_size(fit):
     model = fit(*PAPER, "--size", "4")
     assert (model.recipe.n_features, model.describe()["gamma"]) == (16, 200)
+
+
+@pytest.mark.parametrize("option", ["--gamma=4", "--atoms=8"])
+def test_a_setting_that_is_not_given_suits_the_features_that_the_chips_choose(pyklr, here, option):
+    chips, labels = ships(5, side=40)
+    np.savez("ships.npz", chips=chips, labels=labels)
+    assert pyklr("fit", "ships.npz", option, "-o", "new.klr").status == 0
+    model = Recognizer.load("new.klr")
+    assert (model.recipe.name, model.describe()["lam"]) == ("general", 0.05)
 
 
 def test_gamma_and_lam(fit):
