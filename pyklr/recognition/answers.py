@@ -24,7 +24,7 @@ class Decisions(_Verdicts):
     accepted : (chips,) bool array
         Whether the reject score is at most the threshold.
     novelty : (chips,) array
-        Near 0 for a chip like those of its class, and 1 for one unlike any.
+        From 0 to 1, and larger for a chip that is less like its class.
     reject_score : (chips,) array
         What the threshold judges, which is novelty or NMR.
     scores : (chips, classes) array

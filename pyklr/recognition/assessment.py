@@ -250,9 +250,10 @@ def _suspects(
         is_far = gains[np.arange(len(own)), own] < least
         resembles[doubted] = np.where(is_far, gains.argmax(axis=1), own)
     order = np.lexsort((labels, trained.digests))
-    pairs = np.stack([order[:-1], order[1:]])
-    clashes = pairs[:, np.equal(*trained.digests[pairs]) & np.not_equal(*labels[pairs])]
-    resembles[clashes] = labels[clashes[::-1]]
+    for way in order, order[::-1]:  # A picture's first label, and then its last.
+        pictures, firsts = np.unique(trained.digests[way], return_index=True)
+        rival = labels[way[firsts]][np.searchsorted(pictures, trained.digests)]
+        resembles = np.where(rival != labels, rival, resembles)
     resembles[is_odd] = -1
     chips = np.flatnonzero(resembles != labels)
     return np.column_stack([chips, resembles[chips]]).astype(np.int64)

@@ -65,7 +65,7 @@ def _completed(trained: Trained, n_jobs: int | None) -> Trained:
     """A file of format 1 has the scores of known chips alone."""
     if chips := trained.chips:
         families = families_of(trained.recipe, chips.crops, chips.labels, n_jobs)
-        return assessment.by_leaving_out(trained, families, n_jobs)
+        return assessment.by_leaving_out(replace(trained, calibrated_on=0), families, n_jobs)
     evidence = replace(trained.evidence, typical=trained.evidence.known)
     if (known := trained.calibration_crops) is not None:
         evidence = replace(evidence, scrambled=assessment.scrambled_scores(trained, known, n_jobs))
@@ -78,8 +78,8 @@ def _checked(trained: Trained, crops: np.ndarray, kind: str, n_jobs: int | None)
     usable = _usable(trained, crops, n_jobs)
     if usable.mean() < 0.5:
         raise ChipError(
-            f"{(~usable).sum()} of the {len(crops)} {kind} chips are blank or come from the "
-            "training set, and so say nothing about new chips"
+            f"{(~usable).sum()} of the {len(crops)} {kind} chips are blank or look like "
+            "copies from the training set, and so say nothing about new chips"
         )
     return compact(crops[usable])
 

@@ -88,7 +88,12 @@ class ThresholdRule:
         cap = self._cap(typical[sound]) if rejection.score == "novelty" else 1.0
         if evidence.shaped.any():
             cap = min(cap, float(np.quantile(evidence.scrambled, 0.1)))
-        return self._against_unknown(min(aim, max(cap, self._floor(typical[sound]))))
+        capped = min(aim, max(cap, self._floor(typical[sound])))
+        if evidence.shaped.any() and not self.calibrated:
+            # Scrambled chips may pass for those that they were made from. Keeping half lets few of
+            # them in, since a shaped class's median lies below their lower quartile.
+            capped = max(capped, _quantile(typical, 0.5))
+        return self._against_unknown(capped)
 
     def _half_of_junk(self, score: str) -> float:
         return 0.5 if score == "novelty" else 0.5 / self.n_classes
@@ -97,10 +102,10 @@ class ThresholdRule:
         return _quantile(known, USUAL_KEEP)
 
     def _floor(self, sound: np.ndarray) -> float:
-        if self.calibrated:
-            return self.uncalibrated
+        if self.calibrated:  # Chips that are stranger than every scrambled one may be junk.
+            sound = sound[sound <= self.evidence.scrambled.max(initial=0)]
         share = float(np.interp(len(sound), _ENOUGH_CHIPS, [0, self.least_kept]))
-        return _quantile(sound, share) if share else 0
+        return max(self.uncalibrated, _quantile(sound, share) if share else 0)
 
     def _cap(self, sound: np.ndarray) -> float:
         """Where other targets begin, by the scrambled chips and by the classes that stand in."""

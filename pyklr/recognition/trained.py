@@ -105,8 +105,15 @@ class Trained:
         return rule(self.evidence, *facts, self.uncalibrated).threshold(rejection)
 
     def caution(self) -> str | None:
-        """A sentence if the threshold lets in most of what it ought to refuse."""
+        """A sentence if the threshold is wrong for most chips of some kind."""
         expected = self.evidence.expected(self.threshold)
+        is_capped = self.rejection.keep is None and self.rejection.tau is None
+        if is_capped and expected.get("known_kept", 1) < 0.5:
+            return (
+                f"the threshold refuses {1 - expected['known_kept']:.0%} of known chips, which "
+                "this model cannot tell from strangers: train on chips like them, or give the "
+                "share to keep, which lets strangers in too"
+            )
         for name, what in TO_REFUSE.items():
             if expected.get(name, 1) < 0.5:
                 return (

@@ -1,5 +1,7 @@
 """Chips of other sizes and bands. They are simulated, unless a test takes `real_data`."""
 
+from copy import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,6 +30,15 @@ def in_bands(chips, labels, seed=0):
     speckle = np.float32(level * np.random.default_rng(seed).rayleigh(size=chips.shape))
     pairs = np.stack([chips, speckle], axis=1)
     return np.vstack([pairs, pairs[:, ::-1]]), [f"{n} {band}" for band in "ab" for n in labels]
+
+
+def two_bands(chips, labels):
+    rows = np.isin(labels, ["BMP2", "T72"])
+    return in_bands(chips[rows], labels[rows])
+
+
+def enlarged(chips, labels):
+    return [np.asarray(Image.fromarray(c).resize((320, 320))) for c in np.uint8(chips)], labels
 
 
 def test_before_a_fit_the_default_answers_for_the_robust_features():
@@ -184,13 +195,6 @@ def test_real_vehicles_cut_small_enlarged_and_in_two_bands(real_data):
     def small(chips, labels):
         return cut(chips, 64), labels
 
-    def enlarged(chips, labels):
-        return [np.asarray(Image.fromarray(c).resize((320, 320))) for c in np.uint8(chips)], labels
-
-    def two_bands(chips, labels):
-        rows = np.isin(labels, ["BMP2", "T72"])
-        return in_bands(chips[rows], labels[rows])
-
     for change, name, floor in (
         (small, "robust", 0.985),
         (enlarged, "general", 0.97),
@@ -215,8 +219,24 @@ def test_calibrating_on_real_aircraft_keeps_them(real_data, tmp_path):
         assert model.recognize(chips[test]).accepted.mean() >= before - 0.03
 
 
+@pytest.mark.filterwarnings("ignore:the threshold")
+def test_calibrating_mends_a_model_of_few_different_aircraft_and_speckle_does_not(real_data):
+    facts = describe_chips(find_chips(real_data / "aircraft.csv"))
+    chips = np.fromiter((read_chip(name).image for name in facts.names), object)
+    large = np.array([min(chip.shape) >= 88 for chip in chips])
+    chips, labels = chips[large], np.array(facts.labels)[large]
+    groups = np.unique(np.array(facts.groups)[large], return_inverse=True)[1]
+    train, recent, test = (groups % 3 == part for part in range(3))
+    model = Recognizer().fit(chips[train], labels[train])
+    speckle = np.random.default_rng(0).rayleigh(size=(80, 100, 100))
+    assert copy(model).calibrate(speckle).threshold_ < model.recognize(speckle).novelty.min()
+    before = model.recognize(chips[test]).accepted.mean()
+    assert model.calibrate(chips[recent]).recognize(chips[test]).accepted.mean() > before + 0.2
+
+
 @pytest.mark.parametrize("exact", [False, True])
 def test_one_picture_under_two_labels_is_named(exact):
     chips, labels = BOXES
-    model = Recognizer(exact=exact).fit([*chips, chips[0]], [*labels, labels[-1]])
-    assert {(0, labels[-1]), (len(chips), labels[0])} <= set(model.suspects_)
+    first, last, n = labels[0], labels[-1], len(chips)
+    model = Recognizer(exact=exact).fit([*chips, *[chips[0]] * 3], [*labels, first, last, last])
+    assert {(0, last), (n, last), (n + 1, first), (n + 2, first)} <= set(model.suspects_)

@@ -1,11 +1,12 @@
 """The default threshold. Chips are simulated, unless a test takes `real`."""
 
+import io
 import warnings
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pyklr import PyklrError, Recognizer
@@ -92,6 +93,23 @@ def test_an_update_of_a_format_1_model_takes_the_default_rule(tmp_path):
         assert (kept(model, OTHERS) < 0.5) == safe
 
 
+@pytest.mark.filterwarnings("ignore:the threshold")
+def test_a_calibrated_format_1_model_gets_the_floor_of_its_training_chips(tmp_path):
+    from tests.recognition.test_model_file import rewritten
+
+    def as_format_1(header):
+        header.update(format=1)
+        del header["uncalibrated"]
+
+    model = Recognizer(exact=True).fit(CHIPS, LABELS)
+    floor = model.threshold_
+    model.calibrate(KNOWN).save(tmp_path / "m.klr")
+    np.save(empty := io.BytesIO(), np.empty(0))
+    lacking = {"scrambled_scores": empty.getvalue()}
+    old = Recognizer.load(rewritten(tmp_path / "m.klr", tmp_path / "1.klr", as_format_1, **lacking))
+    assert old.calibrate(KNOWN).trained.uncalibrated == pytest.approx(floor)
+
+
 def test_leaving_a_class_out_equals_a_fit_without_it():
     settings = {
         "features": "paper",
@@ -116,6 +134,14 @@ def test_any_evidence_gives_a_threshold_within_the_known_scores(
         Rejection("novelty")
     )
     assert known.min() - 1e-9 <= threshold <= known.max()
+
+
+@given(SCORES.filter(len), SCORES, SCORES.filter(len), st.booleans())
+def test_the_default_keeps_half_of_a_shaped_class(known, others, scrambled, compact):
+    evidence = Evidence(known, known, others, scrambled).with_shapes(np.zeros(len(known), int))
+    assume(evidence.shaped.any())
+    rule = (CompactRule if compact else ThresholdRule)(evidence, 3)
+    assert evidence.expected(rule.threshold(Rejection("novelty")))["known_kept"] >= 0.5
 
 
 @pytest.fixture(scope="module")
@@ -161,23 +187,21 @@ def shares_after(real, train, draws=5, **settings):
     return np.mean(figures, axis=0)
 
 
+# How each training set is made, and the least shares of known chips kept and of others refused.
+UNTIDY = {
+    "14 clutter chips as vehicles": (mislabelled_clutter, 0.95, 0.85),
+    "a class of clutter": (a_class_of_clutter, 0.95, 0.85),
+    "30 a class": (lambda real, rng, _: drawn(real, rng, 30), 0.88, 0.65),
+    "10 a class": (lambda real, rng, _: drawn(real, rng, 10), 0.65, 0.65),
+    "the T72 alone": (lambda real, rng, _: drawn(real, rng, None, ["T72"]), 0.95, 0.85),
+    "30 of the T72": (lambda real, rng, _: drawn(real, rng, 30, ["T72"]), 0.8, 0.65),
+    "each class split in two": (twins, 0.95, 0.85),
+}
 both_kinds = pytest.mark.parametrize("exact", [False, True], ids=["compact", "exact"])
 
 
 @both_kinds
-@pytest.mark.parametrize(
-    ("train", "least_kept", "least_refused"),
-    [
-        (mislabelled_clutter, 0.95, 0.85),
-        (a_class_of_clutter, 0.95, 0.85),
-        (lambda real, rng, _: drawn(real, rng, 30), 0.88, 0.65),
-        (lambda real, rng, _: drawn(real, rng, 10), 0.65, 0.65),
-        (lambda real, rng, _: drawn(real, rng, None, ["T72"]), 0.95, 0.85),
-        (lambda real, rng, _: drawn(real, rng, 30, ["T72"]), 0.8, 0.65),
-        (twins, 0.95, 0.85),
-    ],
-    ids=["14 clutter", "20 clutter", "30", "10", "one class", "one class of 30", "twins"],
-)
+@pytest.mark.parametrize(("train", "least_kept", "least_refused"), UNTIDY.values(), ids=UNTIDY)
 @pytest.mark.thorough
 def test_real_training_sets(real, exact, train, least_kept, least_refused):
     shares = shares_after(real, train, exact=exact)
@@ -246,7 +270,8 @@ def test_a_compact_model_with_a_large_background_class_still_refuses_other_vehic
 
 
 def test_calibrating_on_junk_does_not_switch_rejection_off():
-    model = Recognizer().fit(CHIPS, LABELS).calibrate(SPECKLE[:50])
+    with pytest.warns(UserWarning, match="refuses 100% of known chips.*share to keep"):
+        model = Recognizer().fit(CHIPS, LABELS).calibrate(SPECKLE[:50])
     assert kept(model, SPECKLE[50:]) == 0
     assert model.describe()["expected"]["other_targets_refused"] > 0.5
 
