@@ -97,8 +97,7 @@ def run(args: argparse.Namespace) -> int:
 def _assumptions(detector: Detector, stated: Spacing | None) -> str:
     """A wrong one is the usual reason for finding nothing."""
     convention = detector.convention
-    own = convention.turned(detector.spacing_) if detector.recognizer else detector.spacing_
-    spacing = stated or own
+    spacing = stated or detector.search.spacing_for(convention)
     at = f", at a spacing of {describe_spacing(spacing)}" if spacing else ""
     return (
         "If you expected targets, check how the scenes were read. Where a file does not say, it "

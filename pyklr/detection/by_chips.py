@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pyklr.chips.convention import Convention
 from pyklr.chips.crop import centre, padded
 from pyklr.chips.limits import SMALLEST_SIDE
 from pyklr.chips.spacing import Spacing
@@ -20,7 +21,6 @@ from pyklr.recognition.answers import Decisions
 from pyklr.recognition.deciding import decide_crops, decide_features
 from pyklr.recognition.recognizer import Recognizer
 from pyklr.runtime.threads import split
-from pyklr.scenes.scene import Scene
 from pyklr.scenes.tiles import Layout, Tile
 
 _TILE = 1024
@@ -63,8 +63,8 @@ class ChipSearch(Search):
         margin = max(reach + 2 * self._step + 2, prescreen.REACH * self._block)
         self.layout = Layout(max(_TILE, int(8 * margin)), int(margin) + 1, self._block)
 
-    def spacing_for(self, scene: Scene) -> Spacing | None:
-        return scene.convention.turned(self.trained.spacing)
+    def spacing_for(self, convention: Convention) -> Spacing | None:
+        return convention.turned(self.trained.spacing)
 
     def look(self, tile: Tile) -> Detections:
         strength = tile.strength()

@@ -34,8 +34,8 @@ class Search(ABC):
     kernels: Backend
 
     @abstractmethod
-    def spacing_for(self, scene: Scene) -> Spacing | None:
-        """The model's spacing, on the scene's axes."""
+    def spacing_for(self, convention: Convention) -> Spacing | None:
+        """The model's spacing, on the axes of a scene that is read so."""
 
     @abstractmethod
     def look(self, tile: Tile) -> Detections:
@@ -55,7 +55,8 @@ class Search(ABC):
         tile: int | None = None,
         advance: Callable[[float], object] | None = None,
     ) -> Detections:
-        frame = framed(scene, self.spacing_for(scene), self.bands, self.target_side, self.kernels)
+        spacing = self.spacing_for(scene.convention)
+        frame = framed(scene, spacing, self.bands, self.target_side, self.kernels)
         layout = self.layout._replace(side=tile or self._tile_for(frame, n_jobs))
         found = self.thin(Detections.join(frame.map(self.look, layout, n_jobs, advance)))
         box = (found.box * frame.scale).clip(0, scene.shape[::-1] * 2).round(2)

@@ -22,7 +22,6 @@ from pyklr.detection.search import Search, cut_crops
 from pyklr.recognition.deciding import decide_crops
 from pyklr.recognition.trained import Trained
 from pyklr.runtime.threads import split
-from pyklr.scenes.scene import Scene
 from pyklr.scenes.tiles import Layout, Tile
 
 LEAST_SCORE = 0.08  # A box below this is dropped at once.
@@ -60,7 +59,7 @@ class LearntSearch(Search):
     def layout(self) -> Layout:  # type: ignore[override]
         return self.sizes.layout(self.namer.recipe.window if self.namer else 0)
 
-    def spacing_for(self, scene: Scene) -> Spacing | None:
+    def spacing_for(self, convention: Convention) -> Spacing | None:
         return self.spacing
 
     def survivors(self, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
