@@ -8,6 +8,7 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from bench import workloads
+from pyklr.chips.crop import centre
 
 # Channels, kernel size, and whether it is max-pooled.
 LAYERS = [(16, 5, True), (32, 5, True), (64, 6, True), (128, 5, False), (10, 3, False)]
@@ -17,8 +18,7 @@ WEIGHTS = Path(__file__).parents[1] / f".benchmarks/aconvnet-{workloads.SOURCE}.
 
 def prepared(chips, side=SIDE):
     """Central root magnitudes, whose gain is taken out. No benchmark times this."""
-    first = (chips.shape[1] - side) // 2
-    roots = np.sqrt(chips[:, None, first : first + side, first : first + side])
+    roots = np.sqrt(chips[:, None, *centre(*chips.shape[1:], side)])
     return np.float32(roots / roots.mean(axis=(2, 3), keepdims=True) - 1)
 
 

@@ -48,20 +48,22 @@ def append(rows):
         writer.writerows(rows)
 
 
-def by_commit(chips):
-    """commit → (case, contender) → the median of its runs on those chips, oldest first."""
+def by_commit(**wanted):
+    """commit → (case, contender) → the median of its runs with those values, oldest first."""
     runs = defaultdict(lambda: defaultdict(list))
     with HISTORY.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
-            if row["chips"] == chips:
+            if wanted.items() <= row.items():
                 runs[row["commit"]][row["case"], row["contender"]].append(float(row["ratio"]))
     return {commit: {key: median(own[key]) for key in own} for commit, own in runs.items()}
 
 
-def draw(chips):
+def draw(chips, processor):
+    """Ratios depend on the processor, so one chart shows one kind."""
     from matplotlib.figure import Figure
 
-    commits = {name: own for name, own in by_commit(chips).items() if own.keys() & CHARTED}
+    runs = by_commit(chips=chips, processor=processor)
+    commits = {name: own for name, own in runs.items() if own.keys() & CHARTED}
     figure = Figure(figsize=(9.6, 4.6), layout="constrained")
     for axes, (key, title) in zip(
         figure.subplots(2, 3, sharex=True).flat, CHARTED.items(), strict=True
@@ -74,7 +76,7 @@ def draw(chips):
         axes.yaxis.set_major_formatter("{x:g}×")
         axes.tick_params("x", labelrotation=45)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle(f"Speed by commit, on {chips} chips")
+    figure.suptitle(f"Speed by commit, on {chips} chips and {processor}")
     figure.savefig(CHART, dpi=100)
 
 
@@ -83,10 +85,10 @@ def main(arguments):
         case ["add", *run] if len(run) < 2:
             if rows := rows_of(ratios.load(*run)):
                 append(rows)
-                draw(rows[0]["chips"])
+                draw(rows[0]["chips"], rows[0]["processor"])
         case ["compare", commit, *run] if len(run) < 2:
             new = ratios.load(*run)
-            before = by_commit(new["machine_info"]["chips"]).get(commit, {})
+            before = by_commit(chips=new["machine_info"]["chips"]).get(commit, {})
             ratios.compare(before, ratios.speed_ups(new["benchmarks"]), LEAST_SHARE)
         case _:
             sys.exit(__doc__)

@@ -55,8 +55,9 @@ def tables(entries):
     if sgemm:
         peak = sgemm["multiply_adds"] / sgemm["seconds"]
         lines.append(f"Matrix-product peak: {2 * peak / 1e9:.0f} GFLOP/s in float32\n")
-    row = "  {:<26}{:>12}{:>12}{:>15}{:>10}{:>9}{:>9}".format
-    lines.append(row("", "ms", "× baseline", "× fastest peer", "accuracy", "of peak", "peak MB"))
+    row = "  {:<26}{:>12}{:>12}{:>15}{:>10}{:>9}{:>9}{:>9}".format
+    heads = "ms", "× baseline", "× fastest peer", "accuracy", "of peak", "peak MB", "file MB"
+    lines.append(row("", *heads))
     for case, runs in cases.items():
         lines.append(case)
         baseline, peer = (
@@ -74,7 +75,7 @@ def tables(entries):
                     f"{run['multiply_adds'] / seconds / peak:.0%}"
                     if sgemm and "multiply_adds" in run
                     else "",
-                    f"{run['peak_mb']:,.0f}" if "peak_mb" in run else "",
+                    *(f"{run[mb]:,.0f}" if mb in run else "" for mb in ("peak_mb", "file_mb")),
                 ).rstrip()
             )
             lines += _stage_lines(run.get("stages", {}))

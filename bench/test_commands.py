@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from bench import scenes, workloads
 from bench.processes import run_python
+from bench.workloads import as_picture
 from pyklr import Detector, Recognizer, read_chip
 from pyklr.chips import describe_chips, find_chips
 from pyklr.recognition.export import export_klrx, export_onnx
@@ -79,10 +79,6 @@ FEATURES = {
     ),
     "evaluate on marks, with a report": ("evaluate ships.klr marks.csv --report out.html", None),
 }
-
-
-def as_picture(image):
-    return Image.fromarray(np.uint8(image * (255 / image.max())))
 
 
 def write_chips(folder, images, labels, a_class):

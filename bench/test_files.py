@@ -46,9 +46,9 @@ def test_score(timed, models, files, tmp_path, contender):
     rounds = 9 if count == 10 else 1 if contender == "plain script" else 3
     timed(f"pyklr score, {count:,} files", contender, lambda: run_python(*command), rounds=rounds)
     rows = rows_of(tmp_path / "out.csv")
-    assert len(rows) == count
-    chips = [read_chip(row["path"]) for row in rows[:300]]
-    assert [row["label"] for row in rows[:300]] == Recognizer.load(model).predict(chips).tolist()
+    sources = [*map(read_chip, sorted(folder.with_name("sources").iterdir()))]
+    expected = np.resize(Recognizer.load(model).predict(sources), count)
+    assert [row["label"] for row in rows] == expected.tolist()
 
 
 @pytest.fixture(scope="module")

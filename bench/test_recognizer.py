@@ -13,8 +13,9 @@ import pytest
 
 from bench import cnn, workloads
 from bench.compiled import EIGEN, ROOT, compiled
-from bench.contenders import ON_CHIPS, svc_on_chips
+from bench.contenders import svc_on_chips
 from bench.processes import run_python
+from bench.ratios import ON_CHIPS
 from pyklr import Recognizer, read_chip
 from pyklr.backends import native
 from pyklr.chips import crop_chips, find_chips
@@ -57,7 +58,7 @@ def library(default_model, tmp_path_factory):
 )
 @pytest.mark.parametrize("count", [1, None])
 def test_recognize(timed, default_model, contender, count, request):
-    train, train_labels, tests, truth = workloads.chips()
+    tests, truth = workloads.chips()[2:]
     tests, case = tests[:count], "recognize" + ", one chip" * (count == 1)
     labels = None
     if contender == "AConvNet":
@@ -70,9 +71,7 @@ def test_recognize(timed, default_model, contender, count, request):
     elif contender == "native":
         labels = timed(case, contender, lambda: default_model.recognize(tests)).label
     else:
-        labels = timed(
-            case, contender, partial(svc_on_chips(contender, train, train_labels), tests)
-        )
+        labels = timed(case, contender, partial(svc_on_chips(contender), tests))
     if count is None and labels is not None:
         timed.note(accuracy=np.mean(labels == truth))
 
@@ -97,7 +96,7 @@ def test_instruction_sets(timed, default_model, monkeypatch, simd):
 
 KINDS = {
     "float32": lambda chips: chips,
-    "uint8": lambda chips: np.uint8(chips * (255 / chips.max())),
+    "uint8": workloads.in_8_bits,
     "uint16": lambda chips: np.uint16(chips * (255 / chips.max())),
     "big-endian float32": lambda chips: chips.astype(">f4"),
     "float64": np.float64,
@@ -134,13 +133,12 @@ def test_memory(timed, default_model, tmp_path, count):
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"keep_chips": False}, {"exact": True}], ids=str)
 def test_load(timed, default_model, tmp_path, settings):
-    """With the size of the file, which stands in the column of memory."""
     model = copy(default_model).set_params(**settings)
     if model.exact:
         model.fit(*workloads.chips()[:2])
     model.save(path := tmp_path / "model.klr")
     name, size = [*settings, "default"][0], path.stat().st_size / 1e6
-    timed("load a model", name, partial(Recognizer.load, path), seconds=1, peak_mb=size)
+    timed("load a model", name, partial(Recognizer.load, path), seconds=1, file_mb=size)
 
 
 @pytest.mark.slow

@@ -93,6 +93,14 @@ def raw_files(folder, count, damaged_every=0):
     return _linked(folder / "chips", map(source, range(count)), "000")
 
 
+def in_8_bits(pixels):
+    return np.uint8(pixels * (255 / pixels.max()))
+
+
+def as_picture(image):
+    return Image.fromarray(in_8_bits(image))
+
+
 def pictures(folder, count, ending):
     """`count` pictures, as hard links to about a thousand of MSTAR's JPEG files, or to copies."""
     if DATA:
@@ -100,7 +108,7 @@ def pictures(folder, count, ending):
     else:
         sources = [folder / f"simulated{i}.jpeg" for i in range(350)]
         for path, chip in zip(sources, chips()[2], strict=False):
-            Image.fromarray(np.uint8(chip * (255 / chip.max()))).save(path)
+            as_picture(chip).save(path)
     copies = [folder / f"{i}.{ending}" for i in range(len(sources))]
     for source, copy in zip(sources, copies, strict=True):
         shutil.copyfile(source, copy) if ending == "jpg" else Image.open(source).save(copy)
@@ -132,6 +140,5 @@ def moved_chips(folder, count):
     for i, row in enumerate(rng.integers(len(train), size=count)):
         top, left = rng.integers(15, 26, 2)
         crop = train[row, top : top + 88, left : left + 88] * rng.uniform(0.7, 1.3, (88, 88))
-        picture = Image.fromarray(np.uint8(crop * (255 / crop.max())))
-        picture.save(folder / "chips" / labels[row] / f"{i}.png", compress_level=0)
+        as_picture(crop).save(folder / "chips" / labels[row] / f"{i}.png", compress_level=0)
     return folder / "chips"

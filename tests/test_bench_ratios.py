@@ -46,7 +46,8 @@ def test_the_history_keeps_each_commits_median_apart_by_chips(run, empty_history
     for each in (run(10, 1), run(20, 1), run(90, 1), run(5, 1, "simulated"), run(7, 1, dirty=True)):
         history.main(["add", each])
     key = "predict", "native"
-    assert history.by_commit("MSTAR") == {"aaaaaaa": {key: 20}, "aaaaaaa+": {key: 7}}
+    assert history.by_commit(chips="MSTAR") == {"aaaaaaa": {key: 20}, "aaaaaaa+": {key: 7}}
+    assert history.by_commit(chips="MSTAR", processor="aarch64") == {}
     assert Image.open(history.CHART).format == "PNG"
 
 
