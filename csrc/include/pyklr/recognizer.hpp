@@ -32,7 +32,7 @@ public:
 struct Decision {
     int label;           // the place of the likeliest class in classes(), accepted or not
     bool accepted;       // whether the novelty is at most the threshold
-    double novelty;      // near 0 for a chip like those of its class, and 1 for one unlike any
+    double novelty;      // from 0 to 1, and larger for a chip that is less like its class
     double probability;  // of the label, given that the chip is of a known class
     double azimuth;      // degrees from 0 up to 360; NaN if the class was trained without any
     const char* error;   // null, or why the chip cannot be used. Such a chip is never accepted.
