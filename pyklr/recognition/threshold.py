@@ -88,12 +88,7 @@ class ThresholdRule:
         cap = self._cap(typical[sound]) if rejection.score == "novelty" else 1.0
         if evidence.shaped.any():
             cap = min(cap, float(np.quantile(evidence.scrambled, 0.1)))
-        capped = min(aim, max(cap, self._floor(typical[sound])))
-        if evidence.shaped.any() and not self.calibrated:
-            # Scrambled chips may pass for those that they were made from. Keeping half lets few of
-            # them in, since a shaped class's median lies below their lower quartile.
-            capped = max(capped, _quantile(typical, 0.5))
-        return self._against_unknown(capped)
+        return self._against_unknown(min(aim, max(cap, self._floor(typical[sound]))))
 
     def _half_of_junk(self, score: str) -> float:
         return 0.5 if score == "novelty" else 0.5 / self.n_classes

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pyklr import PyklrError, Recognizer
@@ -134,14 +134,6 @@ def test_any_evidence_gives_a_threshold_within_the_known_scores(
         Rejection("novelty")
     )
     assert known.min() - 1e-9 <= threshold <= known.max()
-
-
-@given(SCORES.filter(len), SCORES, SCORES.filter(len), st.booleans())
-def test_the_default_keeps_half_of_a_shaped_class(known, others, scrambled, compact):
-    evidence = Evidence(known, known, others, scrambled).with_shapes(np.zeros(len(known), int))
-    assume(evidence.shaped.any())
-    rule = (CompactRule if compact else ThresholdRule)(evidence, 3)
-    assert evidence.expected(rule.threshold(Rejection("novelty")))["known_kept"] >= 0.5
 
 
 @pytest.fixture(scope="module")
