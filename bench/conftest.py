@@ -2,6 +2,7 @@
 
 import os
 import time
+from unittest import mock
 
 import pytest
 
@@ -9,6 +10,13 @@ from bench import ratios, workloads
 from pyklr import Recognizer
 
 _entries = []
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """A local Dask cluster sets OMP_NUM_THREADS=1, which would slow every later benchmark."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture
